@@ -1,0 +1,1 @@
+//! Benchmarks of setitem beside its peers.

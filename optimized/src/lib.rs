@@ -1,0 +1,1 @@
+//! Fast, exactly specified x[index] = value for tensors on CPU and CUDA.

@@ -1,0 +1,1 @@
+//! The specification of x[index] = value, as plain code.
