@@ -1,0 +1,158 @@
+//! C: casts. An element is widened to its exact value, which is then narrowed once.
+
+use crate::{Bits, DType};
+
+/// The exact value of an element, or an entry of a scalar list (S11).
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scalar {
+    /// True or false.
+    Bool(bool),
+    /// Any signed or unsigned integer.
+    Int(i128),
+    /// Any real float; `f64` holds them all.
+    Float(f64),
+    /// Real and imaginary part.
+    Complex(f64, f64),
+}
+
+/// Converts one element between numeric dtypes.
+///
+/// # Panics
+/// For `String`, which has no bits and does not cast (C4).
+pub fn cast(bits: Bits, from: DType, to: DType) -> Bits {
+    Scalar::from_bits(bits, from).to_bits(to)
+}
+
+impl Scalar {
+    /// The value that these bits have in a numeric dtype.
+    ///
+    /// # Panics
+    /// For `String`.
+    pub fn from_bits(bits: Bits, dtype: DType) -> Scalar {
+        let width = 8 * dtype.size();
+        if dtype == DType::Bool {
+            Scalar::Bool(bits != 0)
+        } else if dtype.is_signed_integer() {
+            Scalar::Int(((bits as i128) << (128 - width)) >> (128 - width))
+        } else if dtype.is_integer() {
+            Scalar::Int(bits as i128)
+        } else if let Some(part) = dtype.part() {
+            let format = Format::of(part);
+            Scalar::Complex(format.widen(bits), format.widen(bits >> (width / 2)))
+        } else {
+            Scalar::Float(Format::of(dtype).widen(bits))
+        }
+    }
+
+    /// The bits of this value converted to a numeric dtype.
+    ///
+    /// # Panics
+    /// For `String`.
+    pub fn to_bits(self, dtype: DType) -> Bits {
+        let width = 8 * dtype.size();
+        match (self, dtype.part()) {
+            // C4
+            (Scalar::Complex(re, im), Some(part)) => {
+                let [re, im] = [re, im].map(|v| Scalar::Float(v).to_bits(part));
+                re + (im << (width / 2))
+            }
+            (_, Some(part)) => self.to_bits(part),
+            (Scalar::Complex(re, im), _) if dtype == DType::Bool => (re != 0.0 || im != 0.0).into(),
+            (Scalar::Complex(re, _), _) => Scalar::Float(re).to_bits(dtype),
+            // C1
+            (Scalar::Bool(b), _) => Scalar::Int(b.into()).to_bits(dtype),
+            (Scalar::Int(i), _) if dtype == DType::Bool => (i != 0).into(),
+            (Scalar::Float(f), _) if dtype == DType::Bool => (f != 0.0).into(),
+            (Scalar::Int(i), _) if dtype.is_integer() => i.rem_euclid(1 << width) as Bits,
+            // C2: `as` truncates, saturates and turns NaN into 0.
+            (Scalar::Float(f), _) if dtype.is_integer() => {
+                let min = if dtype.is_signed_integer() {
+                    -(1 << (width - 1))
+                } else {
+                    0
+                };
+                Scalar::Int((f as i128).clamp(min, min + (1 << width) - 1)).to_bits(dtype)
+            }
+            // C3
+            (Scalar::Int(i), _) => Format::of(dtype).round(i < 0, i.unsigned_abs(), 0),
+            (Scalar::Float(f), _) => Format::of(dtype).narrow(f),
+        }
+    }
+}
+
+/// An IEEE 754 binary format, by the widths of its fields.
+#[derive(Clone, Copy)]
+struct Format {
+    exponent: i32,
+    fraction: i32,
+}
+
+impl Format {
+    fn of(dtype: DType) -> Format {
+        let (exponent, fraction) = match dtype {
+            DType::F16 => (5, 10),
+            DType::BF16 => (8, 7),
+            DType::F32 => (8, 23),
+            DType::F64 => (11, 52),
+            _ => panic!("{dtype} has no numeric value"),
+        };
+        Format { exponent, fraction }
+    }
+
+    fn sign_bit(self) -> Bits {
+        1 << (self.exponent + self.fraction)
+    }
+
+    fn infinity(self) -> Bits {
+        ((1 << self.exponent) - 1) << self.fraction
+    }
+
+    /// The smallest subnormal is `2^min_power`.
+    fn min_power(self) -> i32 {
+        2 - (1 << (self.exponent - 1)) - self.fraction
+    }
+
+    fn widen(self, bits: Bits) -> f64 {
+        f64::from_bits(self.convert(bits, Format::of(DType::F64)) as u64)
+    }
+
+    fn narrow(self, value: f64) -> Bits {
+        Format::of(DType::F64).convert(value.to_bits().into(), self)
+    }
+
+    fn convert(self, bits: Bits, to: Format) -> Bits {
+        let negative = bits & self.sign_bit() != 0;
+        let magnitude = bits % self.sign_bit();
+        let one = 1 << self.fraction;
+        if magnitude >= self.infinity() {
+            let quiet_nan = Bits::from(magnitude > self.infinity()) << (to.fraction - 1);
+            return Bits::from(negative) * to.sign_bit() + to.infinity() + quiet_nan;
+        }
+        match (magnitude / one) as i32 {
+            0 => to.round(negative, magnitude, self.min_power()),
+            e => to.round(negative, one + magnitude % one, self.min_power() + e - 1),
+        }
+    }
+
+    /// C3: the float nearest to `significand * 2^power`, ties to even.
+    fn round(self, negative: bool, significand: u128, power: i32) -> Bits {
+        let sign = Bits::from(negative) * self.sign_bit();
+        let Some(top_bit) = significand.checked_ilog2() else {
+            return sign;
+        };
+        // The result is a whole number of units of `2^unit`.
+        let unit = (power + top_bit as i32 - self.fraction).max(self.min_power());
+        let units = match unit - power {
+            ..=0 => significand << (power - unit),
+            128.. => 0,
+            dropped => {
+                let (below, rest) = (significand >> dropped, significand % (1 << dropped));
+                let half = 1 << (dropped - 1);
+                below + u128::from(rest > half || (rest == half && below % 2 == 1))
+            }
+        };
+        // The leading 1 of `units` carries into the exponent field.
+        let magnitude = (((unit - self.min_power()) as Bits) << self.fraction) + units;
+        sign + magnitude.min(self.infinity())
+    }
+}

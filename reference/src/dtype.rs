@@ -1,0 +1,131 @@
+//! M1: element types, and how an element lies in a buffer.
+
+use std::fmt;
+
+/// The bits of one element, zero-extended. A complex number has its real part in the low half.
+pub type Bits = u128;
+
+/// An element type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[allow(missing_docs)]
+pub enum DType {
+    Bool,
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    U64,
+    F16,
+    BF16,
+    F32,
+    F64,
+    Complex64,
+    Complex128,
+    String,
+}
+
+use DType::*;
+
+impl DType {
+    /// Every type but `String`.
+    pub const NUMERIC: [DType; 15] = [
+        Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64, Complex64, Complex128,
+    ];
+
+    /// NumPy's name for the type.
+    pub fn name(self) -> &'static str {
+        match self {
+            Bool => "bool",
+            I8 => "int8",
+            I16 => "int16",
+            I32 => "int32",
+            I64 => "int64",
+            U8 => "uint8",
+            U16 => "uint16",
+            U32 => "uint32",
+            U64 => "uint64",
+            F16 => "float16",
+            BF16 => "bfloat16",
+            F32 => "float32",
+            F64 => "float64",
+            Complex64 => "complex64",
+            Complex128 => "complex128",
+            String => "string",
+        }
+    }
+
+    /// The type with this name.
+    pub fn from_name(name: &str) -> Option<DType> {
+        let mut all = DType::NUMERIC.into_iter().chain([String]);
+        all.find(|dtype| dtype.name() == name)
+    }
+
+    /// Bytes per element. A string counts as its slot (T7).
+    pub fn size(self) -> usize {
+        match self {
+            Bool | I8 | U8 => 1,
+            I16 | U16 | F16 | BF16 => 2,
+            I32 | U32 | F32 => 4,
+            I64 | U64 | F64 | Complex64 => 8,
+            Complex128 => 16,
+            String => 24,
+        }
+    }
+
+    /// Whether this is a signed or unsigned integer type.
+    pub fn is_integer(self) -> bool {
+        self.is_signed_integer() || matches!(self, U8 | U16 | U32 | U64)
+    }
+
+    /// Whether this is a signed integer type.
+    pub fn is_signed_integer(self) -> bool {
+        matches!(self, I8 | I16 | I32 | I64)
+    }
+
+    /// Whether this is a real floating-point type.
+    pub fn is_float(self) -> bool {
+        matches!(self, F16 | BF16 | F32 | F64)
+    }
+
+    /// For a complex type, the type of each of its two parts.
+    pub fn part(self) -> Option<DType> {
+        match self {
+            Complex64 => Some(F32),
+            Complex128 => Some(F64),
+            _ => None,
+        }
+    }
+
+    /// Element number `position` of `buffer`.
+    ///
+    /// # Panics
+    /// If the buffer does not hold that element, or for `String`.
+    pub fn load(self, buffer: &[u8], position: usize) -> Bits {
+        let mut bytes = [0; 16];
+        bytes[..self.size()].copy_from_slice(&buffer[position * self.size()..][..self.size()]);
+        Bits::from_le_bytes(bytes)
+    }
+
+    /// Writes element number `position` of `buffer`. S8: bits go unchanged, but a bool is 0 or 1.
+    ///
+    /// # Panics
+    /// If the buffer does not hold that element, or for `String`.
+    pub fn store(self, buffer: &mut [u8], position: usize, bits: Bits) {
+        let bits = if self == Bool {
+            (bits != 0).into()
+        } else {
+            bits
+        };
+        buffer[position * self.size()..][..self.size()]
+            .copy_from_slice(&bits.to_le_bytes()[..self.size()]);
+    }
+}
+
+impl fmt::Display for DType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
