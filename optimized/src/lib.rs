@@ -1,1 +1,54 @@
-//! Fast, exactly specified x[index] = value for tensors on CPU and CUDA.
+//! `x[index] = value` for Rust: exactly specified, and fast.
+//!
+//! A [`View`] or [`ViewMut`] lays a shape over memory that you own, and [`ix!`] takes Python's index syntax.
+//!
+//! ```
+//! use setitem::{View, ViewMut, ix};
+//!
+//! let mut data = [0.0f32; 12];
+//! let mut x = ViewMut::from_slice(&mut data, &[3, 4])?;
+//! x.assign(&ix![:, ::-2], &View::from_slice(&[7.0, 8.0], &[2])?)?; // x[:, ::-2] = [7, 8]
+//! x.fill(&ix![-1, ..., None], 0.0)?; //                               x[-1, ..., None] = 0
+//! x.assign_within(&ix![1:], &ix![:-1])?; //                           x[1:] = x[:-1]
+//! assert_eq!(data[8..], [0.0, 8.0, 0.0, 7.0]);
+//! # Ok::<(), setitem::Error>(())
+//! ```
+//!
+//! Bad input is an [`Error`], never a panic, and a call that fails changes nothing. Labels such as S9 name the rules of
+//! the specification, `docs/spec.md` in the repository.
+
+#[macro_use]
+mod error;
+
+mod attributes;
+mod cpu;
+mod device;
+mod dtype;
+mod index;
+mod ops;
+mod place;
+mod plan;
+mod raw;
+mod scalar;
+mod selection;
+mod strided;
+mod view;
+
+pub use attributes::Attributes;
+pub use device::{Cpu, Device};
+pub use dtype::{DType, Dyn, Element, ViewElement};
+pub use error::{Error, ErrorKind, Result};
+pub use half::{bf16, f16};
+pub use index::{Index, IndexElement, IndexItem, SliceBound};
+pub use num_complex::{Complex32, Complex64};
+pub use place::Place;
+pub use scalar::Scalar;
+pub use selection::Selection;
+pub use strided::MAX_RANK;
+pub use view::{DynView, DynViewMut, View, ViewMut};
+
+/// What [`ix!`] expands to. Not part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::index::{Literal, SuffixedLiteral};
+}

@@ -1,0 +1,99 @@
+//! Plans for index arrays and masks: one strided plan, repeated at offsets that are looked up (rules F).
+
+use super::Plan;
+use crate::raw::RawView;
+use crate::strided::PerAxis;
+use crate::{DType, Error};
+
+/// An integer array, and the axis of `x` that its entries must lie in (F2).
+#[derive(Clone, Debug)]
+pub struct Positions {
+    pub(crate) array: RawView,
+    pub(crate) axis: usize,
+    pub(crate) extent: usize,
+}
+
+impl Positions {
+    /// `entry` counts in row-major order.
+    pub(crate) fn out_of_range(axis: usize, extent: usize, entry: u64, value: i128) -> Error {
+        error!(
+            Index,
+            "F2",
+            "entry {entry} of the index array is {value}, out of range for axis {axis} of extent {extent}"
+        )
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Direction {
+    /// Offsets move the destination. Where they repeat, the last wins (F3).
+    Scatter,
+    /// Offsets move the source.
+    Gather,
+}
+
+/// One term of the offset: `stride * (entry < 0 ? entry + extent : entry)` bytes.
+///
+/// A mask's entries are byte offsets already, so it has `extent` 0 and `stride` 1.
+#[derive(Clone, Debug)]
+pub(crate) struct Lookup {
+    pub entries: *const u8,
+    /// `I32`, `I64`, `U32` or `U64`.
+    pub dtype: DType,
+    /// The bytes between entries along each axis of [`IndexedPlan::shape`].
+    pub steps: PerAxis<isize>,
+    pub extent: usize,
+    pub stride: isize,
+}
+
+/// For each position of `shape`, in row-major order, runs `inner` with one side moved by the sum of the lookups and the
+/// other by `steps`. Nothing in it is empty.
+#[derive(Clone, Debug)]
+pub struct IndexedPlan {
+    pub(crate) inner: Plan,
+    pub(crate) direction: Direction,
+    /// What the index arrays broadcast to, with neighbours merged and no extent of 1.
+    pub(crate) shape: PerAxis<usize>,
+    /// In bytes.
+    pub(crate) steps: PerAxis<isize>,
+    pub(crate) lookups: Vec<Lookup>,
+}
+
+impl IndexedPlan {
+    /// The number of positions.
+    pub(crate) fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// Whether two positions can have one offset. Those of a mask cannot.
+    pub(crate) fn may_repeat(&self) -> bool {
+        let covers_shape = |lookup: &Lookup| lookup.extent == 0 && !lookup.steps.contains(&0);
+        !self.shape.is_empty() && !self.lookups.iter().any(covers_shape)
+    }
+
+    /// Drops extents of 1 and merges neighbours, keeping the order of positions.
+    pub(crate) fn simplified(mut self) -> Self {
+        for axis in (0..self.shape.len()).rev() {
+            let inner_len = self.shape.get(axis + 1).copied();
+            let continues = |steps: &PerAxis<isize>| {
+                inner_len.is_some_and(|len| {
+                    steps[axis + 1].checked_mul(len as isize) == Some(steps[axis])
+                })
+            };
+            if self.shape[axis] == 1
+                || (continues(&self.steps)
+                    && self.lookups.iter().all(|lookup| continues(&lookup.steps)))
+            {
+                let len = self.shape.remove(axis);
+                if let Some(inner) = self.shape.get_mut(axis) {
+                    *inner *= len;
+                }
+                self.steps.remove(axis);
+                for lookup in &mut self.lookups {
+                    lookup.steps.remove(axis);
+                }
+            }
+        }
+        self
+    }
+}

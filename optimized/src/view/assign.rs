@@ -1,0 +1,153 @@
+//! Writing through a view.
+
+use super::{View, ViewMut};
+use crate::raw::RawView;
+use crate::{Attributes, Device, Result, Scalar, Selection, ViewElement, ops};
+
+impl<T: ViewElement, D: Device> ViewMut<'_, T, D> {
+    /// `x[selection] = value`. The value broadcasts (S6), and its bits are copied unchanged (S8).
+    ///
+    /// ```
+    /// use setitem::{View, ViewMut, ix};
+    ///
+    /// let mut data = [0; 6];
+    /// let mut x = ViewMut::from_slice(&mut data, &[3, 2])?;
+    /// x.assign(&ix![[2, 0], ::-1], &View::from_slice(&[1, 2, 3, 4], &[2, 2])?)?;
+    /// assert_eq!(data, [4, 3, 0, 0, 2, 1]);
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    #[inline]
+    pub fn assign(&mut self, selection: &impl Selection, value: &View<'_, T, D>) -> Result<()> {
+        ops::check_same_dtype(self.raw.dtype, value.raw.dtype)?;
+        self.assign_cast(selection, value)
+    }
+
+    /// `x[selection] = value`, converting each element by rules C on the way.
+    ///
+    /// ```
+    /// use setitem::{View, ViewMut, ix};
+    ///
+    /// let mut data = [0u8; 3];
+    /// ViewMut::from_slice(&mut data, &[3])?.assign_cast(&ix![:], &View::from_slice(&[1.9, 300.0, f32::NAN], &[3])?)?;
+    /// assert_eq!(data, [1, 255, 0]);
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    #[inline]
+    pub fn assign_cast<U: ViewElement>(
+        &mut self,
+        selection: &impl Selection,
+        value: &View<'_, U, D>,
+    ) -> Result<()> {
+        ops::check_cast(self.raw.dtype, value.raw.dtype)?;
+        self.check_beside(&value.raw, &value.device)?;
+        // SAFETY: both views are borrowed, and on this device.
+        unsafe { ops::assign(&mut self.device.begin()?, &self.raw, selection, &value.raw) }
+    }
+
+    /// `x[selection] = value` for one value: an element, or a [`Scalar`] if the view is dtype-erased.
+    ///
+    /// ```
+    /// use setitem::{ViewMut, ix};
+    ///
+    /// let mut scores = [0.5, 0.1, 0.9];
+    /// ViewMut::from_slice(&mut scores, &[3])?.fill(&ix![&[false, true, false]], f32::NEG_INFINITY)?;
+    /// assert_eq!(scores, [0.5, f32::NEG_INFINITY, 0.9]);
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    #[inline]
+    pub fn fill(&mut self, selection: &impl Selection, value: T::Value) -> Result<()> {
+        let bits = T::encode(value, self.raw.dtype)?;
+        // SAFETY: the view is borrowed, and the value is one element on the host.
+        unsafe {
+            ops::assign(
+                &mut self.device.begin()?,
+                &self.raw,
+                selection,
+                &RawView::scalar(&bits, self.raw.dtype),
+            )
+        }
+    }
+
+    /// `x[selection] = x[source]`, reading the source as it was before the call (S9).
+    ///
+    /// ```
+    /// use setitem::{ViewMut, ix};
+    ///
+    /// let mut data = [0, 1, 2, 3, 4, 5, 6];
+    /// ViewMut::from_slice(&mut data, &[7])?.assign_within(&ix![1:4], &ix![::3])?;
+    /// assert_eq!(data, [0, 0, 3, 6, 4, 5, 6]);
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    pub fn assign_within(
+        &mut self,
+        selection: &impl Selection,
+        source: &impl Selection,
+    ) -> Result<()> {
+        let x = self.raw.aliased();
+        // SAFETY: both sides lie in the borrowed view, and are marked as able to overlap.
+        unsafe { ops::assign_selected(&mut self.device.begin()?, &x, selection, &x, source) }
+    }
+
+    /// `x[selection] = source(x)`, where `source` makes any view of this view's own memory (S9).
+    ///
+    /// ```
+    /// use setitem::{ViewMut, ix};
+    ///
+    /// let mut data = [1, 2, 3, 4];
+    /// ViewMut::from_slice(&mut data, &[2, 2])?.assign_from_self(&ix![...], |x| x.permute(&[1, 0]))?;
+    /// assert_eq!(data, [1, 3, 2, 4]);
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    pub fn assign_from_self(
+        &mut self,
+        selection: &impl Selection,
+        source: impl for<'x> FnOnce(View<'x, T, D>) -> Result<View<'x, T, D>>,
+    ) -> Result<()> {
+        let value = source(self.view())?;
+        ops::check_same_dtype(self.raw.dtype, value.raw.dtype)?;
+        self.check_beside(&value.raw, &value.device)?;
+        // SAFETY: the view is exclusively borrowed, a view holds no reference, and both are marked as able to overlap.
+        unsafe {
+            ops::assign(
+                &mut self.device.begin()?,
+                &self.raw.aliased(),
+                selection,
+                &value.raw.aliased(),
+            )
+        }
+    }
+
+    /// Paddle's `set_value_with_tensor`, in place: [`assign`](Self::assign) under its name there.
+    pub fn set_value(&mut self, attributes: &Attributes<'_>, value: &View<'_, T, D>) -> Result<()> {
+        self.assign(attributes, value)
+    }
+
+    /// Paddle's `set_value`, in place: the value is `scalars` in row-major `shape`, converted by rules C (S11).
+    ///
+    /// ```
+    /// use setitem::{Attributes, Scalar, ViewMut};
+    ///
+    /// let mut data = [0i64; 2];
+    /// let scalars = [Scalar::Int((1 << 53) + 1), Scalar::Float(-2.9)];
+    /// ViewMut::from_slice(&mut data, &[2])?.set_value_scalars(&Attributes::default(), &scalars, &[2])?;
+    /// assert_eq!(data, [(1 << 53) + 1, -2]);
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    pub fn set_value_scalars(
+        &mut self,
+        selection: &impl Selection,
+        scalars: &[Scalar],
+        shape: &[usize],
+    ) -> Result<()> {
+        // SAFETY: the view is borrowed.
+        unsafe {
+            ops::assign_scalars(
+                &mut self.device.begin()?,
+                &self.raw,
+                selection,
+                scalars,
+                shape,
+            )
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! Constructors for views of host memory.
+
+use super::{View, ViewMut};
+use crate::raw::{Memory, RawView};
+use crate::{Cpu, DType, Dyn, Element, Place, Result};
+
+impl<'a, T: Element> View<'a, T> {
+    /// Views all of `data` in row-major order. An error unless `shape` has exactly that many elements.
+    #[inline]
+    pub fn from_slice(data: &'a [T], shape: &[usize]) -> Result<Self> {
+        // SAFETY: the layout was checked against the borrowed slice.
+        Ok(unsafe {
+            Self::from_raw(
+                RawView::dense(Memory::of_slice(data), T::DTYPE, shape)?,
+                Cpu,
+            )
+        })
+    }
+
+    /// Views `data` with any layout: position `p` is `data[offset + Σ p[axis] * strides[axis]]`.
+    ///
+    /// Strides may be negative or 0. An error if any element would lie outside `data` (M5).
+    ///
+    /// ```
+    /// let backwards_twice = setitem::View::with_strides(&[1, 2, 3], &[2, 3], &[0, -1], 2)?;
+    /// assert_eq!(backwards_twice.to_vec()?, [3, 2, 1, 3, 2, 1]);
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    pub fn with_strides(
+        data: &'a [T],
+        shape: &[usize],
+        strides: &[isize],
+        offset: usize,
+    ) -> Result<Self> {
+        let raw = RawView::inside(Memory::of_slice(data), T::DTYPE, shape, strides, offset)?;
+        // SAFETY: the layout was checked against the borrowed slice.
+        Ok(unsafe { Self::from_raw(raw, Cpu) })
+    }
+
+    /// Views the elements around `first`, the one at position 0, 0, …. The gaps between them are never touched (S10).
+    ///
+    /// # Safety
+    /// For `'a`, every addressed element is initialised, lies in one allocation, and is not written during a call that
+    /// reads this view, except by that call: it may overlap a destination that was also made from a pointer (S9).
+    pub unsafe fn from_ptr(first: *const T, shape: &[usize], strides: &[isize]) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { View::from_bytes_ptr(first.cast(), T::DTYPE, shape, strides)?.into_typed() }
+    }
+}
+
+impl<'a, T: Element> ViewMut<'a, T> {
+    /// Views all of `data` in row-major order. An error unless `shape` has exactly that many elements.
+    #[inline]
+    pub fn from_slice(data: &'a mut [T], shape: &[usize]) -> Result<Self> {
+        // SAFETY: the layout was checked against the borrowed slice, and row-major positions are distinct.
+        Ok(unsafe {
+            Self::from_raw(
+                RawView::dense(Memory::of_slice(&raw mut *data), T::DTYPE, shape)?,
+                Cpu,
+            )
+        })
+    }
+
+    /// As [`View::with_strides`]. Also an error if positions share an element, or interleave in a way that no slicing,
+    /// flipping or permuting of a dense tensor gives (M6).
+    pub fn with_strides(
+        data: &'a mut [T],
+        shape: &[usize],
+        strides: &[isize],
+        offset: usize,
+    ) -> Result<Self> {
+        let raw = RawView::inside(
+            Memory::of_slice(&raw mut *data),
+            T::DTYPE,
+            shape,
+            strides,
+            offset,
+        )?;
+        // SAFETY: the layout was checked against the borrowed slice.
+        unsafe { Self::from_raw_checked(raw, Cpu) }
+    }
+
+    /// Views the elements around `first`, the one at position 0, 0, …. The gaps between them are never touched (S10).
+    ///
+    /// # Safety
+    /// For `'a`, every addressed element is initialised, writable, and lies in one allocation. During a call on this
+    /// view, nothing else reads or writes them; the call's own operands may, if they were made from pointers too (S9).
+    pub unsafe fn from_ptr(first: *mut T, shape: &[usize], strides: &[isize]) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { ViewMut::from_bytes_ptr(first.cast(), T::DTYPE, shape, strides)?.into_typed() }
+    }
+}
+
+impl<'a> View<'a, Dyn> {
+    /// Views `bytes`, of any alignment, as row-major elements of `dtype` in the host's byte order.
+    ///
+    /// ```
+    /// use setitem::{DType, DynView, Scalar};
+    ///
+    /// let bytes = 1.5f32.to_ne_bytes();
+    /// assert_eq!(DynView::from_bytes(&bytes, DType::F32, &[1])?.get(&[0])?, Scalar::Float(1.5));
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    pub fn from_bytes(bytes: &'a [u8], dtype: DType, shape: &[usize]) -> Result<Self> {
+        let raw = RawView::dense(Memory::of_slice(bytes).with_loose_bools(), dtype, shape)?;
+        // SAFETY: the layout was checked against the borrowed slice.
+        Ok(unsafe { Self::from_raw(raw, Cpu) })
+    }
+
+    /// As [`View::with_strides`], over bytes. Strides and offset still count elements.
+    pub fn from_bytes_with_strides(
+        bytes: &'a [u8],
+        dtype: DType,
+        shape: &[usize],
+        strides: &[isize],
+        offset: usize,
+    ) -> Result<Self> {
+        let raw = RawView::inside(
+            Memory::of_slice(bytes).with_loose_bools(),
+            dtype,
+            shape,
+            strides,
+            offset,
+        )?;
+        // SAFETY: the layout was checked against the borrowed slice.
+        Ok(unsafe { Self::from_raw(raw, Cpu) })
+    }
+
+    /// As [`View::from_ptr`], for any dtype and alignment.
+    ///
+    /// # Safety
+    /// As for [`View::from_ptr`].
+    pub unsafe fn from_bytes_ptr(
+        first: *const u8,
+        dtype: DType,
+        shape: &[usize],
+        strides: &[isize],
+    ) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        Ok(unsafe {
+            Self::from_raw(
+                RawView::foreign(first.cast_mut(), Place::Cpu, dtype, shape, strides)?,
+                Cpu,
+            )
+        })
+    }
+}
+
+impl<'a> ViewMut<'a, Dyn> {
+    /// Views `bytes`, of any alignment, as row-major elements of `dtype` in the host's byte order.
+    pub fn from_bytes(bytes: &'a mut [u8], dtype: DType, shape: &[usize]) -> Result<Self> {
+        let raw = RawView::dense(
+            Memory::of_slice(&raw mut *bytes).with_loose_bools(),
+            dtype,
+            shape,
+        )?;
+        // SAFETY: the layout was checked against the borrowed slice, and row-major positions are distinct.
+        Ok(unsafe { Self::from_raw(raw, Cpu) })
+    }
+
+    /// As [`ViewMut::with_strides`], over bytes. Strides and offset still count elements.
+    pub fn from_bytes_with_strides(
+        bytes: &'a mut [u8],
+        dtype: DType,
+        shape: &[usize],
+        strides: &[isize],
+        offset: usize,
+    ) -> Result<Self> {
+        let raw = RawView::inside(
+            Memory::of_slice(&raw mut *bytes).with_loose_bools(),
+            dtype,
+            shape,
+            strides,
+            offset,
+        )?;
+        // SAFETY: the layout was checked against the borrowed slice.
+        unsafe { Self::from_raw_checked(raw, Cpu) }
+    }
+
+    /// As [`ViewMut::from_ptr`], for any dtype and alignment.
+    ///
+    /// # Safety
+    /// As for [`ViewMut::from_ptr`].
+    pub unsafe fn from_bytes_ptr(
+        first: *mut u8,
+        dtype: DType,
+        shape: &[usize],
+        strides: &[isize],
+    ) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            Self::from_raw_checked(
+                RawView::foreign(first, Place::Cpu, dtype, shape, strides)?,
+                Cpu,
+            )
+        }
+    }
+}

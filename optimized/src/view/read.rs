@@ -1,0 +1,163 @@
+//! Reading a view, and the operations that leave it alone.
+
+use super::{View, ViewMut};
+use crate::device::Backend;
+use crate::raw::{Memory, RawView};
+use crate::scalar::Bits;
+use crate::{Cpu, Device, Index, Result, Scalar, Selection, ViewElement, ops};
+
+impl<T: ViewElement, D: Device> View<'_, T, D> {
+    /// The element at `position`. On a device, this waits for the stream.
+    pub fn get(&self, position: &[usize]) -> Result<T::Value> {
+        if position.len() != self.rank()
+            || position
+                .iter()
+                .zip(self.shape())
+                .any(|(at, extent)| at >= extent)
+        {
+            fail!(
+                Index,
+                "I2",
+                "position {position:?} is not in shape {:?}",
+                self.shape()
+            );
+        }
+        let mut element = self.raw.without_axes();
+        position
+            .iter()
+            .zip(self.strides())
+            .for_each(|(&at, &stride)| element.advance(at, stride));
+        let mut bits = Bits::default();
+        // SAFETY: one element of the borrowed view, which fits in `bits`.
+        unsafe {
+            self.device
+                .begin()?
+                .download(&element, bits.0.as_mut_ptr())?
+        };
+        T::decode(bits, self.raw.dtype)
+    }
+
+    /// The elements in row-major order; their bytes if the view is dtype-erased. On a device, this waits for the stream.
+    pub fn to_vec(&self) -> Result<Vec<T::Unit>> {
+        let len = self.len() * self.raw.width() / size_of::<T::Unit>();
+        let mut elements = ops::reserve::<T::Unit>(len)?;
+        // SAFETY: the download writes all `len` units, and bools as 0 or 1.
+        unsafe {
+            self.device
+                .begin()?
+                .download(&self.raw, elements.as_mut_ptr().cast())?;
+            elements.set_len(len);
+        }
+        Ok(elements)
+    }
+
+    /// `out[...] = x[selection]`: reads a selection, index arrays and masks included, into `out`.
+    ///
+    /// ```
+    /// use setitem::{View, ViewMut, ix};
+    ///
+    /// let table = View::from_slice(&[0, 1, 10, 11, 20, 21], &[3, 2])?;
+    /// let mut rows = [0; 4];
+    /// table.gather(&ix![[2, 0]], &mut ViewMut::from_slice(&mut rows, &[2, 2])?)?;
+    /// assert_eq!(rows, [20, 21, 0, 1]);
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    pub fn gather(&self, selection: &impl Selection, out: &mut ViewMut<'_, T, D>) -> Result<()> {
+        ops::check_same_dtype(out.raw.dtype, self.raw.dtype)?;
+        self.check_beside(&out.raw, &out.device)?;
+        // SAFETY: both views are borrowed, and on this device.
+        unsafe {
+            ops::assign_selected(
+                &mut self.device.begin()?,
+                &out.raw,
+                &Index::new(),
+                &self.raw,
+                selection,
+            )
+        }
+    }
+
+    /// The gradients of `x[selection] = value`, where this view is the gradient of the result (rules G).
+    ///
+    /// `x_grad` has this view's shape and `value_grad` the value's. Either may be left out.
+    ///
+    /// ```
+    /// use setitem::{View, ViewMut, ix};
+    ///
+    /// let (mut x_grad, mut value_grad) = ([9.0; 4], [9.0]);
+    /// View::from_slice(&[1.0, 2.0, 3.0, 4.0], &[2, 2])?.set_value_grad(
+    ///     &ix![:, 1],
+    ///     Some(&mut ViewMut::from_slice(&mut x_grad, &[2, 2])?),
+    ///     Some(&mut ViewMut::from_slice(&mut value_grad, &[1])?),
+    /// )?;
+    /// assert_eq!((x_grad, value_grad), ([1.0, 0.0, 3.0, 0.0], [6.0]));
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    pub fn set_value_grad(
+        &self,
+        selection: &impl Selection,
+        x_grad: Option<&mut ViewMut<'_, T, D>>,
+        value_grad: Option<&mut ViewMut<'_, T, D>>,
+    ) -> Result<()> {
+        let grads = [x_grad.as_deref(), value_grad.as_deref()];
+        grads
+            .iter()
+            .flatten()
+            .try_for_each(|grad| self.check_beside(&grad.raw, &grad.device))?;
+        let [x_grad, value_grad] = grads.map(|grad| grad.map(|grad| &grad.raw));
+        // SAFETY: all the views are borrowed, and on this device.
+        unsafe {
+            ops::set_value_grad(
+                &mut self.device.begin()?,
+                &self.raw,
+                selection,
+                x_grad,
+                value_grad,
+            )
+        }
+    }
+}
+
+impl<T: ViewElement> View<'_, T> {
+    /// Paddle's `set_value_with_tensor`, out of place: a row-major copy, with `value` assigned to the selection (S12).
+    ///
+    /// ```
+    /// use setitem::{View, ix};
+    ///
+    /// let x = View::from_slice(&[1, 2, 3], &[3])?;
+    /// assert_eq!(x.with_value(&ix![1:], &View::from_slice(&[0], &[])?)?, [1, 0, 0]);
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    pub fn with_value(
+        &self,
+        selection: &impl Selection,
+        value: &View<'_, T>,
+    ) -> Result<Vec<T::Unit>> {
+        self.edited_copy(|copy| copy.assign(selection, value))
+    }
+
+    /// Paddle's `set_value`, out of place: as [`ViewMut::set_value_scalars`], on a row-major copy (S12).
+    pub fn with_scalars(
+        &self,
+        selection: &impl Selection,
+        scalars: &[Scalar],
+        shape: &[usize],
+    ) -> Result<Vec<T::Unit>> {
+        self.edited_copy(|copy| copy.set_value_scalars(selection, scalars, shape))
+    }
+
+    fn edited_copy(
+        &self,
+        edit: impl FnOnce(&mut ViewMut<'_, T>) -> Result<()>,
+    ) -> Result<Vec<T::Unit>> {
+        let mut elements = self.to_vec()?;
+        let raw = RawView::dense(
+            Memory::of_slice(&raw mut elements[..]),
+            self.dtype(),
+            self.shape(),
+        )?;
+        // SAFETY: row-major over `elements`, which nothing else uses meanwhile.
+        edit(&mut unsafe { ViewMut::from_raw(raw, Cpu) })?;
+        Ok(elements)
+    }
+}

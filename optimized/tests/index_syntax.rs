@@ -1,0 +1,111 @@
+//! `ix!` and index text mean what Python means.
+
+use setitem::{ErrorKind, Index, View, ix};
+
+fn picked(index: &Index<'_>) -> (Vec<usize>, Vec<i32>) {
+    let data: Vec<i32> = (0..12).collect();
+    let view = View::from_slice(&data, &[3, 4])
+        .unwrap()
+        .slice(index)
+        .unwrap();
+    (view.shape().to_vec(), view.to_vec().unwrap())
+}
+
+#[test]
+fn macro_and_text_agree_with_python() {
+    let (n, wide) = (1, u64::MAX);
+    let cases: [(Index<'_>, &str, &[usize], &[i32]); 11] = [
+        (ix![1], "1", &[4], &[4, 5, 6, 7]),
+        (ix![-1, -n,], " - 1 , -1 , ", &[], &[11]),
+        (ix![::-1, 0], "::-1, +0", &[3], &[8, 4, 0]),
+        (ix![n:n + 1, :-2], "1:2, :-2", &[1, 2], &[4, 5]),
+        (ix![0, 1::2], "0, 1::2", &[2], &[1, 3]),
+        (ix![0usize, 3:0:-2], "0,3:0:-2", &[2], &[3, 1]),
+        (
+            ix![None, ..., None, 2],
+            "None, ..., None, 2",
+            &[1, 3, 1],
+            &[2, 6, 10],
+        ),
+        (ix![2, None:None:-3], "2, None:None:-3", &[2], &[11, 8]),
+        (
+            ix![0, 2:wide:],
+            "0, 2:99999999999999999999999999:",
+            &[2],
+            &[2, 3],
+        ),
+        (ix![0, 3::5000000000], "0, 3::5000000000", &[1], &[3]),
+        (
+            ix![0, Some(1):(i64::MIN):-9223372036854775808],
+            "0, 1:-9223372036854775809:-9223372036854775808",
+            &[1],
+            &[1],
+        ),
+    ];
+    for (index, text, shape, elements) in cases {
+        let expected = (shape.to_vec(), elements.to_vec());
+        assert_eq!(picked(&index), expected, "{text}");
+        assert_eq!(picked(&text.parse().unwrap()), expected, "{text}");
+    }
+}
+
+#[test]
+fn nothing_selects_everything() {
+    for index in [ix![], "".parse().unwrap(), " \r\n".parse().unwrap()] {
+        assert_eq!(picked(&index), (vec![3, 4], (0..12).collect()));
+    }
+}
+
+#[test]
+fn sixteen_full_slices_fit_the_recursion_limit() {
+    let index = ix![
+        -1:-9:-1, -1:-9:-1, -1:-9:-1, -1:-9:-1, -1:-9:-1, -1:-9:-1, -1:-9:-1, -1:-9:-1,
+        -1:-9:-1, -1:-9:-1, -1:-9:-1, -1:-9:-1, -1:-9:-1, -1:-9:-1, -1:-9:-1, -1:-9:-1
+    ];
+    let mut shape = [1; 16];
+    shape[15] = 2;
+    assert_eq!(
+        View::from_slice(&[1, 2], &shape)
+            .unwrap()
+            .slice(&index)
+            .unwrap()
+            .to_vec()
+            .unwrap(),
+        [2, 1]
+    );
+}
+
+#[test]
+fn an_integer_outside_i64_is_an_error() {
+    let error = View::from_slice(&[0], &[1])
+        .unwrap()
+        .slice(&ix![(u64::MAX)])
+        .unwrap_err();
+    assert_eq!((error.kind(), error.rule()), (ErrorKind::Index, "I5"));
+}
+
+#[test]
+fn bad_text_names_the_place_and_the_cause() {
+    let deep = "[".repeat(100_000);
+    for (text, message) in [
+        ("1 2", "expected a comma at column 3"),
+        (",", "at column 1 of the index, found ','"),
+        ("1:2:3:4", "column 6"),
+        ("1.5", "found '.'"),
+        (
+            "-",
+            "expected digits at column 2 of the index, found the end",
+        ),
+        ("9223372036854775808", "does not fit in 64 bits"),
+        ("[1, [2]]", "ragged"),
+        ("[[], 1]", "ragged"),
+        ("[[1], [2, 3]]", "ragged"),
+        ("[[[]], []]", "ragged"),
+        ("[1, True]", "mixes booleans and integers"),
+        ("[1", "expected a comma or `]`"),
+        (&deep, "more than 16 axes"),
+    ] {
+        let error = text.parse::<Index<'_>>().unwrap_err().to_string();
+        assert!(error.contains(message), "{error}");
+    }
+}
