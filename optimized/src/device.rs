@@ -47,6 +47,11 @@ pub trait Backend {
     /// Runs a plan whose sides do not overlap, and whose positions were all checked in this call.
     unsafe fn copy_indexed(&mut self, plan: &IndexedPlan) -> Result<()>;
 
+    /// Runs a gather whose sides may overlap, if it can do so without a copy of the source. Says whether it did.
+    unsafe fn gather_in_place(&mut self, _: &IndexedPlan) -> Result<bool> {
+        Ok(false)
+    }
+
     /// F2. A device may return `Ok` for a bad position; then the rest of the call writes nothing, and the error comes
     /// later.
     unsafe fn check_positions(&mut self, positions: &Positions) -> Result<()>;

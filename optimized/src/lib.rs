@@ -32,6 +32,11 @@ mod raw;
 mod scalar;
 mod selection;
 mod strided;
+#[cfg(feature = "testing")]
+pub mod testing;
+#[cfg(not(feature = "testing"))]
+#[allow(dead_code, reason = "the kernels name its types either way")]
+mod testing;
 mod view;
 
 pub use attributes::Attributes;

@@ -133,11 +133,10 @@ pub(crate) fn integer_to_odd_f32(value: u64) -> f32 {
 #[inline]
 pub(crate) fn float_to_odd_f32(value: f64) -> f32 {
     let nearest = value as f32;
-    if f64::from(nearest) == value || value.is_nan() {
-        return nearest;
-    }
+    // Without branches, so that a loop of these vectorises. A NaN stays one.
+    let inexact = f64::from(nearest) != value;
     let rounded_away = f64::from(nearest).abs() > value.abs();
-    f32::from_bits((nearest.to_bits() - u32::from(rounded_away)) | 1)
+    f32::from_bits((nearest.to_bits() - u32::from(rounded_away)) | u32::from(inexact))
 }
 
 macro_rules! scalar_from {

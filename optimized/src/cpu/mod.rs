@@ -1,16 +1,36 @@
-//! The host's kernels.
+//! The host's back end.
+//!
+//! A copy too small to be worth choosing a kernel for is made at once. Any other becomes a `Job`,
+//! which is shared between threads, cut into tiles where the layout calls for it, and handed to the
+//! kernel that a `Copier` picks. `staged` adds casts, and `overlap` keeps rule S9.
 
+mod axes;
+mod copier;
+mod disjoint;
+mod elementwise;
 mod indexed;
-mod strided;
+pub(crate) mod isa;
+mod job;
+mod kernels;
+mod masked;
+mod overlap;
+mod positions;
+mod reorder;
+mod staged;
 mod sum;
+#[cfg(test)]
+mod tests;
+pub(crate) mod threads;
+mod tiles;
+pub(crate) mod tuning;
 
 use std::mem::MaybeUninit;
 
-pub(crate) use indexed::check_positions;
+pub(crate) use positions::check_positions;
 
 use crate::device::{Backend, Cpu, Device, Queue};
 use crate::ops;
-use crate::plan::{IndexedPlan, Overlap, Plan, Positions, SumPlan};
+use crate::plan::{IndexedPlan, Plan, Positions, SumPlan};
 use crate::raw::{Memory, RawView};
 use crate::scalar::Bits;
 use crate::{DType, Place, Result};
@@ -75,17 +95,8 @@ impl Backend for Call {
 
     #[inline]
     unsafe fn copy(&mut self, plan: &mut Plan) -> Result<()> {
-        // SAFETY: the caller's promise; the temporary has the size that the plan asks for.
-        unsafe {
-            if plan.overlap() == Overlap::None {
-                strided::run(plan);
-            } else {
-                plan.through(self.scratch(plan.source_bytes())?)
-                    .iter()
-                    .for_each(|step| strided::run(step));
-            }
-        }
-        Ok(())
+        // SAFETY: the caller's promise.
+        unsafe { elementwise::run(plan) }
     }
 
     unsafe fn copy_indexed(&mut self, plan: &IndexedPlan) -> Result<()> {
@@ -94,22 +105,23 @@ impl Backend for Call {
         Ok(())
     }
 
+    unsafe fn gather_in_place(&mut self, plan: &IndexedPlan) -> Result<bool> {
+        // SAFETY: the caller's promise.
+        unsafe { reorder::run(plan) }
+    }
+
     unsafe fn check_positions(&mut self, positions: &Positions) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { check_positions(positions) }
     }
 
     unsafe fn mask_offsets(&mut self, mask: &RawView, byte_strides: &[isize]) -> Result<RawView> {
-        let mut count = 0;
-        // SAFETY: the caller's promise; the second walk finds as many offsets as the first made room for.
+        // SAFETY: the caller's promise, and room for one more offset than the mask has true elements.
         unsafe {
-            indexed::for_each_true(mask, byte_strides, |_| count += 1);
-            let offsets = ops::temporary(self, DType::I64, &[count])?;
-            let mut next = offsets.ptr.cast::<i64>();
-            indexed::for_each_true(mask, byte_strides, |offset| {
-                next.write(offset as i64);
-                next = next.add(1);
-            });
+            let count = positions::count_true(mask);
+            let mut offsets = ops::temporary(self, DType::I64, &[count + 1])?;
+            positions::list_true(mask, byte_strides, offsets.ptr.cast());
+            offsets.strided.shape[0] = count;
             Ok(offsets)
         }
     }

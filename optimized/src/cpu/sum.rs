@@ -3,7 +3,7 @@
 use half::{bf16, f16};
 use num_complex::{Complex32, Complex64};
 
-use super::strided::walk;
+use super::axes::for_each_offset;
 use crate::plan::SumPlan;
 use crate::{DType, Result};
 
@@ -51,12 +51,16 @@ unsafe fn sum<T: Copy, Total: Copy + Default>(
     finish: impl Fn(Total) -> T,
 ) {
     // SAFETY: the plan visits only elements of its two sides.
-    walk(&plan.kept.axes, 0, 0, &mut |dst, src| unsafe {
+    for_each_offset(&plan.kept.axes, |dst, src| unsafe {
         let mut total = Total::default();
-        walk(&plan.summed, 0, src, &mut |_, term| {
+        for_each_offset(&plan.summed, |_, term| {
             total = add(
                 total,
-                plan.kept.src.offset(term).cast::<T>().read_unaligned(),
+                plan.kept
+                    .src
+                    .offset(src + term)
+                    .cast::<T>()
+                    .read_unaligned(),
             )
         });
         plan.kept

@@ -90,9 +90,15 @@ pub(crate) unsafe fn assign_selected(
             if target.strided.is_empty() {
                 return Ok(());
             }
-            if target.strided.len() == picked.layout().len() && !target.may_overlap(source) {
+            if target.strided.len() == picked.layout().len() {
                 let strides = target.strided.broadcast_strides(&picked.layout().shape)?;
-                return picked.run(backend, Direction::Gather, &target, &strides);
+                let plan = picked.plan(Direction::Gather, &target, &strides);
+                if !target.may_overlap(source) {
+                    return backend.copy_indexed(&plan);
+                }
+                if backend.gather_in_place(&plan)? {
+                    return Ok(());
+                }
             }
         }
         let gathered = temporary(backend, source.dtype, &picked.layout().shape)?;

@@ -160,7 +160,7 @@ impl Picked {
 
     /// Moves elements between the selection and `other`, which `strides` lays over the target shape.
     pub unsafe fn run(
-        self,
+        &self,
         backend: &mut impl Backend,
         direction: Direction,
         other: &RawView,
@@ -169,6 +169,12 @@ impl Picked {
         if self.target.is_empty() {
             return Ok(());
         }
+        // SAFETY: the positions were checked in `new`; the rest is the caller's promise.
+        unsafe { backend.copy_indexed(&self.plan(direction, other, strides)) }
+    }
+
+    /// What [`Self::run`] runs, for a selection that is not empty.
+    pub fn plan(&self, direction: Direction, other: &RawView, strides: &[isize]) -> IndexedPlan {
         let Self {
             rest,
             target,
@@ -183,30 +189,25 @@ impl Picked {
             .copied()
             .collect();
         let (dst, src) = if direction == Direction::Scatter {
-            (&rest, &part)
+            (rest, &part)
         } else {
-            (&part, &rest)
+            (&part, rest)
         };
         let mut inner = Plan::new(dst, src, &src.strided.strides, Op::between(dst, src));
         inner.may_alias = false;
         let shape = target.shape[arrays_at.clone()].iter().copied().collect();
-        let steps = strides[arrays_at]
+        let steps = strides[arrays_at.clone()]
             .iter()
             .map(|&stride| other.in_bytes(stride))
             .collect();
-        // SAFETY: the positions were checked in `new`; the rest is the caller's promise.
-        unsafe {
-            backend.copy_indexed(
-                &IndexedPlan {
-                    inner,
-                    direction,
-                    shape,
-                    steps,
-                    lookups,
-                }
-                .simplified(),
-            )
+        IndexedPlan {
+            inner,
+            direction,
+            shape,
+            steps,
+            lookups: lookups.clone(),
         }
+        .simplified()
     }
 }
 

@@ -1,0 +1,160 @@
+//! Arithmetic on lists of axes, outermost first.
+
+use std::ops::Range;
+
+use super::isa::LINE;
+use crate::MAX_RANK;
+use crate::plan::Axis;
+use crate::strided::PerAxis;
+
+pub(super) type Axes = PerAxis<Axis>;
+
+/// An axis that changes nothing.
+pub(super) const UNIT: Axis = Axis {
+    len: 1,
+    dst: 0,
+    src: 0,
+};
+
+/// Which of an axis's strides to look at.
+pub(super) type Side = fn(&Axis) -> isize;
+pub(super) const DST: Side = |axis| axis.dst;
+pub(super) const SRC: Side = |axis| axis.src;
+
+#[inline]
+pub(super) fn count(axes: &[Axis]) -> usize {
+    axes.iter().map(|axis| axis.len).product()
+}
+
+/// The offsets from the lowest byte addressed to just past the highest.
+#[inline]
+pub(super) fn reach(axes: &[Axis], stride: impl Fn(&Axis) -> isize, width: usize) -> Range<isize> {
+    axes.iter().fold(0..width as isize, |reach, axis| {
+        let travel = stride(axis) * (axis.len as isize - 1);
+        reach.start + travel.min(0)..reach.end + travel.max(0)
+    })
+}
+
+/// The axes along which `side` moves, as (distance, extent), shortest distance first.
+fn moving(axes: &[Axis], side: Side) -> PerAxis<(usize, usize)> {
+    let steps = axes
+        .iter()
+        .map(|axis| (side(axis).unsigned_abs(), axis.len));
+    let mut steps: PerAxis<_> = steps
+        .filter(|&(stride, len)| stride != 0 && len > 1)
+        .collect();
+    steps.sort_unstable();
+    steps
+}
+
+/// Whether every byte in reach belongs to an element.
+pub(super) fn is_gapless(axes: &[Axis], side: Side, width: usize) -> bool {
+    let grow = |covered: usize, &(stride, len): &(usize, usize)| {
+        (stride <= covered).then(|| covered + stride * (len - 1))
+    };
+    moving(axes, side).iter().try_fold(width, grow).is_some()
+}
+
+/// About how many bytes of cache lines `side` touches.
+pub(super) fn footprint(axes: &[Axis], side: Side, width: usize) -> usize {
+    moving(axes, side)
+        .iter()
+        .fold(width, |bytes, &(stride, len)| {
+            bytes + stride.min(bytes.max(LINE)) * (len - 1)
+        })
+}
+
+/// Drops extents of 1, makes destination strides positive and descending, and merges what is
+/// contiguous. Returns the axes with the destination and source offsets of their first element.
+pub(super) fn normalized(axes: &[Axis]) -> (Axes, isize, isize) {
+    let (mut dst, mut src) = (0, 0);
+    let mut sorted: Axes = axes.iter().copied().filter(|axis| axis.len > 1).collect();
+    for axis in sorted.iter_mut().filter(|axis| axis.dst < 0) {
+        flip(axis, &mut dst, &mut src);
+    }
+    sorted.sort_unstable_by_key(|axis| -axis.dst);
+    let mut merged = Axes::new();
+    for axis in sorted {
+        let whole = |stride: isize| stride.checked_mul(axis.len as isize);
+        match merged.last_mut() {
+            Some(outer)
+                if Some(outer.dst) == whole(axis.dst) && Some(outer.src) == whole(axis.src) =>
+            {
+                *outer = Axis {
+                    len: outer.len * axis.len,
+                    ..axis
+                };
+            }
+            _ => merged.push(axis),
+        }
+    }
+    (merged, dst, src)
+}
+
+/// Walks `axis` from its other end, moving the two offsets there.
+pub(super) fn flip(axis: &mut Axis, dst: &mut isize, src: &mut isize) {
+    let last = axis.len as isize - 1;
+    *dst += last * axis.dst;
+    *src += last * axis.src;
+    (axis.dst, axis.src) = (-axis.dst, -axis.src);
+}
+
+/// Treats an innermost axis that is contiguous on both sides as one wide element.
+#[inline]
+pub(super) fn widened(axes: &[Axis], width: usize) -> (&[Axis], usize) {
+    match axes {
+        [outer @ .., run] if run.dst == width as isize && run.src == run.dst => {
+            (outer, width * run.len)
+        }
+        _ => (axes, width),
+    }
+}
+
+/// Splits off the innermost axis, which is [`UNIT`] if there is none.
+#[inline]
+pub(super) fn split_inner(axes: &[Axis]) -> (&[Axis], Axis) {
+    axes.split_last()
+        .map_or((axes, UNIT), |(inner, outer)| (outer, *inner))
+}
+
+/// Calls `visit` with the destination and source offsets of each position, in row-major order.
+#[inline(always)]
+pub(super) fn for_each_offset(axes: &[Axis], mut visit: impl FnMut(isize, isize)) {
+    if axes.is_empty() {
+        return visit(0, 0);
+    }
+    let mut position = [0; MAX_RANK];
+    let (mut dst, mut src) = (0, 0);
+    'positions: loop {
+        visit(dst, src);
+        for (axis, at) in axes.iter().zip(&mut position).rev() {
+            if *at + 1 < axis.len as isize {
+                (*at, dst, src) = (*at + 1, dst + axis.dst, src + axis.src);
+                continue 'positions;
+            }
+            (*at, dst, src) = (0, dst - *at * axis.dst, src - *at * axis.src);
+        }
+        return;
+    }
+}
+
+/// Gives `axes` the source strides of a packed buffer in the same order, and returns its size.
+/// An axis along which the source is repeated stays so.
+pub(super) fn pack_source(axes: &mut [Axis], width: usize) -> usize {
+    let moving = axes.iter_mut().rev().filter(|axis| axis.src != 0);
+    moving.fold(width, |bytes, axis| {
+        axis.src = bytes as isize;
+        bytes * axis.len
+    })
+}
+
+/// The axes that copy the source of `from` to where `to` has its source, each element once.
+pub(super) fn source_to_source(to: &[Axis], from: &[Axis]) -> Axes {
+    let moving = to.iter().zip(from).filter(|(to, _)| to.src != 0);
+    moving
+        .map(|(to, from)| Axis {
+            dst: to.src,
+            ..*from
+        })
+        .collect()
+}

@@ -1,0 +1,57 @@
+//! Sends a plan down the cheapest path that is right for it.
+
+use super::job::{Job, Liberties};
+use super::kernels::cast::Cast;
+use super::kernels::{Block, strided};
+use super::tuning::Tuning;
+use super::{axes, disjoint, masked, overlap};
+use crate::plan::{Op, Overlap, Plan};
+use crate::testing::Kernel;
+use crate::{Result, ops};
+
+/// # Safety
+/// As [`Backend::copy`](crate::device::Backend::copy).
+#[inline]
+pub(super) unsafe fn run(plan: &Plan) -> Result<()> {
+    let tuning = Tuning::current();
+    let (axes, width) = axes::widened(&plan.axes, plan.dst_width);
+    let moves = axes::count(axes);
+    let overlaps = plan.overlap() != Overlap::None;
+    if !matches!(plan.op, Op::Copy) || overlaps || !tuning.is_tiny(moves, moves * width) {
+        // SAFETY: the caller's promise.
+        return unsafe { run_job(plan, overlaps, tuning) };
+    }
+    let (kernel, entry) = strided::plain(tuning.isa, width);
+    let (outer, block) = Block::innermost(axes, width);
+    tuning.record(kernel);
+    // SAFETY: these are the blocks of the plan, whose two sides are apart.
+    axes::for_each_offset(outer, |to, from| unsafe {
+        entry(plan.dst.offset(to), plan.src.offset(from), &block)
+    });
+    Ok(())
+}
+
+#[inline(never)]
+unsafe fn run_job(plan: &Plan, overlaps: bool, tuning: Tuning) -> Result<()> {
+    let cast = Cast::of(plan.op, tuning.isa);
+    let mut job = Job::new(plan, cast.as_ref(), tuning);
+    // SAFETY: the caller's promise; the temporary has the size that the plan asks for.
+    unsafe {
+        if let Op::FillWhere(value) = plan.op {
+            masked::run(&job, value);
+        } else if !overlaps {
+            if plan.may_alias && job.clobbers(&job) {
+                // The sides interleave, so each lies in the other's gaps.
+                job.liberties = Liberties::default();
+            }
+            disjoint::run(&job);
+        } else if !overlap::run(&job) {
+            tuning.record(Kernel::OverlapTemporary);
+            let mut temporary = ops::reserve::<u8>(plan.source_bytes())?;
+            for step in &plan.through(temporary.as_mut_ptr()) {
+                run_job(step, false, tuning)?;
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,144 @@
+//! NEON, with a pair of registers for a vector.
+
+use std::arch::aarch64::*;
+use std::arch::asm;
+
+use super::{LANE, LaneKernel, Lanes, Vector, VectorKernel};
+
+#[derive(Clone, Copy)]
+struct Pair(uint8x16_t, uint8x16_t);
+
+/// # Safety
+/// As [`VectorKernel::run`].
+pub(super) unsafe fn enter<K: VectorKernel>(dst: *mut u8, src: *const u8, args: &K::Args) {
+    // SAFETY: the caller makes the same promises.
+    unsafe { K::run::<Pair>(dst, src, args) }
+}
+
+/// # Safety
+/// As [`LaneKernel::run`].
+pub(super) unsafe fn enter_lanes<K: LaneKernel>(dst: *mut u8, src: *const u8, args: &K::Args) {
+    // SAFETY: the caller makes the same promises.
+    unsafe { K::run::<Pair>(dst, src, args) }
+}
+
+impl Vector for Pair {
+    #[inline(always)]
+    unsafe fn load(src: *const u8) -> Self {
+        // SAFETY: the caller vouches for the instructions and the bytes.
+        unsafe { Self::load_lanes(src, src.add(LANE)) }
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, dst: *mut u8) {
+        // SAFETY: the caller vouches for the instructions and the bytes.
+        unsafe {
+            vst1q_u8(dst, self.0);
+            vst1q_u8(dst.add(LANE), self.1);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn splat<const W: usize>(src: *const u8) -> Self {
+        // SAFETY: the caller vouches for the instructions and the bytes.
+        unsafe {
+            let lane = match W {
+                1 => vdupq_n_u8(src.read()),
+                2 => vreinterpretq_u8_u16(vdupq_n_u16(src.cast::<u16>().read_unaligned())),
+                4 => vreinterpretq_u8_u32(vdupq_n_u32(src.cast::<u32>().read_unaligned())),
+                8 => vreinterpretq_u8_u64(vdupq_n_u64(src.cast::<u64>().read_unaligned())),
+                _ => vld1q_u8(src),
+            };
+            Self(lane, lane)
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn narrow_to_f16(dst: *mut u8, src: *const u8) {
+        // SAFETY: the caller vouches for the instructions and the bytes.
+        unsafe {
+            let Self(low, high) = Self::load(src);
+            let halves;
+            // The `f16` intrinsics are newer than our oldest compiler.
+            asm!("fcvtn {0:v}.4h, {1:v}.4s", "fcvtn2 {0:v}.8h, {2:v}.4s", out(vreg) halves, in(vreg) low, in(vreg) high, options(pure, nomem, nostack));
+            vst1q_u8(dst, halves);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn widen_from_f16(dst: *mut u8, src: *const u8) {
+        // SAFETY: the caller vouches for the instructions and the bytes.
+        unsafe {
+            let (low, high);
+            asm!("fcvtl {0:v}.4s, {2:v}.4h", "fcvtl2 {1:v}.4s, {2:v}.8h", out(vreg) low, out(vreg) high, in(vreg) vld1q_u8(src), options(pure, nomem, nostack));
+            Self(low, high).store(dst);
+        }
+    }
+}
+
+impl Lanes for Pair {
+    #[inline(always)]
+    unsafe fn load_lanes(low: *const u8, high: *const u8) -> Self {
+        // SAFETY: the caller vouches for the instructions and the bytes.
+        unsafe { Self(vld1q_u8(low), vld1q_u8(high)) }
+    }
+
+    #[inline(always)]
+    unsafe fn shuffle(self, picks: Self) -> Self {
+        // SAFETY: the caller vouches for the instructions.
+        unsafe { Self(vqtbl1q_u8(self.0, picks.0), vqtbl1q_u8(self.1, picks.1)) }
+    }
+
+    #[inline(always)]
+    unsafe fn zip<const W: usize>(self, other: Self) -> [Self; 2] {
+        // SAFETY: the caller vouches for the instructions.
+        unsafe {
+            let (low, high) = (
+                zip_lane::<W>(self.0, other.0),
+                zip_lane::<W>(self.1, other.1),
+            );
+            [Self(low[0], high[0]), Self(low[1], high[1])]
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn and(self, other: Self) -> Self {
+        // SAFETY: the caller vouches for the instructions.
+        unsafe { Self(vandq_u8(self.0, other.0), vandq_u8(self.1, other.1)) }
+    }
+
+    #[inline(always)]
+    unsafe fn or(self, other: Self) -> Self {
+        // SAFETY: the caller vouches for the instructions.
+        unsafe { Self(vorrq_u8(self.0, other.0), vorrq_u8(self.1, other.1)) }
+    }
+}
+
+#[inline]
+#[target_feature(enable = "neon")]
+fn zip_lane<const W: usize>(a: uint8x16_t, b: uint8x16_t) -> [uint8x16_t; 2] {
+    match W {
+        1 => [vzip1q_u8(a, b), vzip2q_u8(a, b)],
+        2 => {
+            let (a, b) = (vreinterpretq_u16_u8(a), vreinterpretq_u16_u8(b));
+            [
+                vreinterpretq_u8_u16(vzip1q_u16(a, b)),
+                vreinterpretq_u8_u16(vzip2q_u16(a, b)),
+            ]
+        }
+        4 => {
+            let (a, b) = (vreinterpretq_u32_u8(a), vreinterpretq_u32_u8(b));
+            [
+                vreinterpretq_u8_u32(vzip1q_u32(a, b)),
+                vreinterpretq_u8_u32(vzip2q_u32(a, b)),
+            ]
+        }
+        _ => {
+            let (a, b) = (vreinterpretq_u64_u8(a), vreinterpretq_u64_u8(b));
+            [
+                vreinterpretq_u8_u64(vzip1q_u64(a, b)),
+                vreinterpretq_u8_u64(vzip2q_u64(a, b)),
+            ]
+        }
+    }
+}

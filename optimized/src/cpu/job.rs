@@ -1,0 +1,142 @@
+//! A checked copy, or a part of one.
+
+use std::ops::Range;
+
+use super::axes::{self, Axes, DST, SRC};
+use super::isa::VECTOR;
+use super::kernels::cast::Cast;
+use super::threads;
+use super::tuning::Tuning;
+use crate::plan::Plan;
+use crate::raw::intersect;
+use crate::testing::Kernel;
+
+/// What a kernel may do beyond reading and writing the elements.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Liberties {
+    /// Rewrite the bytes between destination elements with their own values (S10).
+    pub blend: bool,
+    /// Read the bytes between source elements (S10).
+    pub read_gaps: bool,
+    /// Store past the caches.
+    pub stream: bool,
+}
+
+/// Whoever makes a job vouches that its source elements can be read, that its destination elements
+/// can be written, and that its liberties hold.
+///
+/// Destination strides are positive and nested: each is at least the reach of the axes after it.
+#[derive(Clone)]
+pub(super) struct Job<'a> {
+    pub dst: *mut u8,
+    pub src: *const u8,
+    pub axes: Axes,
+    pub dst_width: usize,
+    pub src_width: usize,
+    pub cast: Option<&'a Cast>,
+    pub liberties: Liberties,
+    pub tuning: Tuning,
+}
+
+// SAFETY: a shared job only hands out its pointers. Whoever follows them from several threads
+// answers for keeping the parts apart.
+unsafe impl Sync for Job<'_> {}
+
+impl<'a> Job<'a> {
+    pub fn new(plan: &Plan, cast: Option<&'a Cast>, tuning: Tuning) -> Self {
+        Self {
+            dst: plan.dst,
+            src: plan.src,
+            axes: plan.axes.clone(),
+            dst_width: plan.dst_width,
+            src_width: plan.src_width,
+            cast,
+            liberties: Liberties {
+                blend: plan.owns_dst_gaps,
+                read_gaps: plan.owns_src_gaps,
+                stream: tuning.streams(plan.len() * plan.dst_width),
+            },
+            tuning,
+        }
+    }
+
+    /// About how many bytes of cache lines it touches.
+    pub fn footprint(&self) -> usize {
+        axes::footprint(&self.axes, DST, self.dst_width).saturating_add(axes::footprint(
+            &self.axes,
+            SRC,
+            self.src_width,
+        ))
+    }
+
+    /// The positions `range` along axis `index`. An axis left with one position is dropped.
+    pub fn part(&self, index: usize, range: Range<usize>) -> Self {
+        let mut part = self.clone();
+        let axis = &mut part.axes[index];
+        part.dst = self.dst.wrapping_offset(range.start as isize * axis.dst);
+        part.src = self.src.wrapping_offset(range.start as isize * axis.src);
+        axis.len = range.len();
+        if axis.len == 1 {
+            part.axes.remove(index);
+        }
+        part
+    }
+
+    pub fn dst_addresses(&self) -> Range<usize> {
+        addresses(self.dst, axes::reach(&self.axes, DST, self.dst_width))
+    }
+
+    pub fn src_addresses(&self) -> Range<usize> {
+        addresses(self.src, axes::reach(&self.axes, SRC, self.src_width))
+    }
+
+    /// Whether this job might write what `other` reads.
+    pub fn clobbers(&self, other: &Self) -> bool {
+        intersect(&self.dst_addresses(), &other.src_addresses())
+    }
+
+    /// Calls `work` on parts that make up the job, on several threads if it is large enough.
+    /// Only the outermost `splittable` axes are cut.
+    pub fn share(&self, splittable: usize, work: &(dyn Fn(&Self) + Sync)) {
+        self.share_repeated(1, splittable, work);
+    }
+
+    /// As [`Self::share`], for `work` that does its part so many times over.
+    pub fn share_repeated(&self, repeats: usize, splittable: usize, work: &(dyn Fn(&Self) + Sync)) {
+        /// Positions that stay together, so that chunks hold whole vectors, blocks and lines.
+        const GRAIN: usize = 64;
+
+        let (threads, chunks) = self
+            .tuning
+            .threads_and_chunks(self.footprint().saturating_mul(repeats));
+        // The outermost axis that is long enough, or else the longest.
+        let length = |index: &usize| self.axes[*index].len.min(chunks);
+        let Some(index) = (0..splittable)
+            .rev()
+            .max_by_key(length)
+            .filter(|_| threads > 1)
+        else {
+            return work(self);
+        };
+        let len = self.axes[index].len;
+        let grain = if len >= GRAIN * threads * 2 { GRAIN } else { 1 };
+        let grains = len.div_ceil(grain);
+        let chunks = chunks.min(grains);
+        let bound =
+            |chunk: usize| (grains / chunks * chunk + grains % chunks * chunk / chunks) * grain;
+        // A blend spans only axes with strides up to a vector. If one of those lies outside the
+        // cut, its gaps hold the elements of other chunks.
+        let gaps_are_shared = index > 0 && self.axes[index - 1].dst <= VECTOR as isize;
+        self.tuning.record(Kernel::Threaded);
+        threads::run(threads, chunks, &|chunk| {
+            let mut part = self.part(index, bound(chunk)..bound(chunk + 1).min(len));
+            part.liberties.blend &= !gaps_are_shared;
+            work(&part);
+        });
+    }
+}
+
+#[inline]
+pub(super) fn addresses(base: *const u8, reach: Range<isize>) -> Range<usize> {
+    base.addr().wrapping_add_signed(reach.start)..base.addr().wrapping_add_signed(reach.end)
+}

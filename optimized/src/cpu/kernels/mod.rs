@@ -1,0 +1,72 @@
+//! The inner loops. Each is written once, for every instruction set.
+//!
+//! They use iterators, not closures: a closure that is not inlined loses the target features.
+
+pub(super) mod cast;
+pub(super) mod fill_where;
+pub(super) mod runs;
+pub(super) mod shuffle;
+pub(super) mod strided;
+pub(super) mod transpose;
+
+use super::axes::split_inner;
+use crate::plan::Axis;
+
+/// Two axes of items, each `width` bytes in the destination.
+#[derive(Clone, Copy)]
+pub(super) struct Block {
+    pub rows: Axis,
+    pub columns: Axis,
+    pub width: usize,
+}
+
+impl Block {
+    /// The axes outside the two innermost, and the block of those two.
+    #[inline]
+    pub fn innermost(axes: &[Axis], width: usize) -> (&[Axis], Self) {
+        let (outer, columns) = split_inner(axes);
+        let (outer, rows) = split_inner(outer);
+        (
+            outer,
+            Self {
+                rows,
+                columns,
+                width,
+            },
+        )
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+pub(super) struct Unaligned<T>(pub T);
+
+/// The destination and source of each position along an axis.
+struct Walk {
+    left: Axis,
+    dst: *mut u8,
+    src: *const u8,
+}
+
+#[inline(always)]
+fn walk(axis: Axis, dst: *mut u8, src: *const u8) -> Walk {
+    Walk {
+        left: axis,
+        dst,
+        src,
+    }
+}
+
+impl Iterator for Walk {
+    type Item = (*mut u8, *const u8);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        self.left.len = self.left.len.checked_sub(1)?;
+        let here = (self.dst, self.src);
+        // The last step may leave the allocation.
+        self.dst = self.dst.wrapping_offset(self.left.dst);
+        self.src = self.src.wrapping_offset(self.left.src);
+        Some(here)
+    }
+}

@@ -1,0 +1,124 @@
+//! The size thresholds, and their overrides from [`crate::testing`].
+
+use std::cell::Cell;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use super::isa::InstructionSet;
+use crate::testing::{Kernel, Settings};
+
+/// Bytes in a tile or a staging buffer: two fit a first-level cache.
+pub(super) const TILE_BYTES: usize = 16 << 10;
+
+thread_local! {
+    static OVERRIDE: Cell<Option<(Settings, NonNull<AtomicU32>)>> = const { Cell::new(None) };
+}
+
+/// What one call runs under. It must not be kept beyond that call.
+#[derive(Clone, Copy)]
+pub(crate) struct Tuning {
+    pub(super) isa: InstructionSet,
+    settings: Settings,
+    ran: Option<NonNull<AtomicU32>>,
+}
+
+impl Tuning {
+    #[inline]
+    pub(super) fn current() -> Self {
+        let watched = cfg!(any(test, feature = "testing"));
+        let (settings, ran) = watched.then(|| OVERRIDE.get()).flatten().unzip();
+        let settings = settings.unwrap_or_default();
+        Self {
+            isa: settings.instruction_set(),
+            settings,
+            ran,
+        }
+    }
+
+    pub(crate) fn with_override<R>(
+        settings: Settings,
+        ran: &AtomicU32,
+        body: impl FnOnce() -> R,
+    ) -> R {
+        struct Restore(Option<(Settings, NonNull<AtomicU32>)>);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                OVERRIDE.set(self.0);
+            }
+        }
+        let _restore = Restore(OVERRIDE.replace(Some((settings, ran.into()))));
+        body()
+    }
+
+    /// Notes that `kernel` runs, if a test is watching.
+    #[inline]
+    pub(super) fn record(self, kernel: Kernel) {
+        if let Some(ran) = self.ran {
+            // SAFETY: this call is nested in the `with_override` that borrows the counter.
+            unsafe { ran.as_ref() }.fetch_or(1 << kernel as u32, Ordering::Relaxed);
+        }
+    }
+
+    /// Whether `moves` plain moves, of `bytes` in all, end sooner than choosing a kernel would.
+    #[inline]
+    pub(super) fn is_tiny(self, moves: usize, bytes: usize) -> bool {
+        moves <= 128 && bytes <= 64 << 10 && (self.ran.is_none() || !self.lowers_any_threshold())
+    }
+
+    fn lowers_any_threshold(self) -> bool {
+        self.settings
+            != Settings {
+                instruction_set: self.settings.instruction_set,
+                ..Settings::default()
+            }
+    }
+
+    /// Whether moving so many `elements` pays for building a pattern, or a list of moves.
+    pub(super) fn plans_ahead(self, elements: usize) -> bool {
+        elements >= 512 || self.settings.eager_vectors
+    }
+
+    /// Whether a destination of `bytes` would only flush the last-level cache.
+    pub(super) fn streams(self, bytes: usize) -> bool {
+        bytes >= 24 << 20 || self.settings.eager_streaming
+    }
+
+    /// The shortest run to stream. The partial lines at its ends are stored as usual.
+    pub(super) fn shortest_stream(self) -> usize {
+        if self.settings.eager_streaming {
+            0
+        } else {
+            256
+        }
+    }
+
+    pub(super) fn tile_bytes(self) -> usize {
+        if self.settings.small_tiles {
+            96
+        } else {
+            TILE_BYTES
+        }
+    }
+
+    /// How many threads and chunks suit work that touches `bytes`.
+    pub(super) fn threads_and_chunks(self, bytes: usize) -> (usize, usize) {
+        /// Waking a sleeping thread costs the caller about as much as moving this.
+        const BYTES_PER_THREAD: usize = 512 << 10;
+        const CHUNK_BYTES: usize = 256 << 10;
+        const MOST_CHUNKS_PER_THREAD: usize = 16;
+
+        if self.settings.eager_threads {
+            let threads = rayon::current_num_threads().max(2);
+            return (threads, threads + 1);
+        }
+        // Asking for the pool's size starts the global pool, which small calls must not do.
+        let threads = match bytes / BYTES_PER_THREAD {
+            0 | 1 => return (1, 1),
+            wanted => wanted.min(rayon::current_num_threads()),
+        };
+        (
+            threads,
+            threads * (bytes / CHUNK_BYTES / threads).clamp(1, MOST_CHUNKS_PER_THREAD),
+        )
+    }
+}

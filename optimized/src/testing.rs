@@ -1,0 +1,183 @@
+//! Steers small inputs into the kernels that only large ones reach, and reports which ran.
+//!
+//! Settings change how a call is carried out, never its result.
+//!
+//! ```
+//! # #[cfg(feature = "testing")] {
+//! use setitem::testing::{Kernel, Settings};
+//! use setitem::{ViewMut, ix};
+//!
+//! let mut data = [0u8; 100];
+//! let mut x = ViewMut::from_slice(&mut data, &[100])?;
+//! let (result, ran) = Settings::default().eager_threads(true).observe(|| x.fill(&ix![:], 7));
+//! result?;
+//! assert!(ran.contains(&Kernel::Threaded));
+//! # }
+//! # Ok::<(), setitem::Error>(())
+//! ```
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+pub use crate::cpu::isa::InstructionSet;
+use crate::cpu::tuning::Tuning;
+
+/// A way of moving elements on the CPU. One call may use several.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Kernel {
+    /// Elements or short runs, one at a time.
+    Strided,
+    /// Long contiguous runs.
+    Run,
+    /// One element repeated along a contiguous run.
+    Fill,
+    /// Runs or fills stored past the caches.
+    Stream,
+    /// Bytes rearranged in registers: reversal, and short inner axes.
+    Shuffle,
+    /// A shuffle stored over gaps that the destination owns.
+    Blend,
+    /// Blocks transposed in registers.
+    Transpose,
+    /// Conversion between dtypes, or of bools to 0 and 1.
+    Cast,
+    /// Work cut into tiles that fit the cache.
+    Tiled,
+    /// Work cut into chunks for several threads.
+    Threaded,
+    /// An overlapping copy, made in an order that reads each element before it is overwritten.
+    OverlapOrdered,
+    /// A reversal in place.
+    OverlapSwap,
+    /// An overlapping copy through a temporary.
+    OverlapTemporary,
+    /// One value stored where a mask is true.
+    MaskFill,
+    /// Elements or blocks moved to or from positions that are looked up.
+    Indexed,
+    /// Blocks of `x` gathered into `x` without a temporary.
+    Reorder,
+}
+
+impl Kernel {
+    const ALL: [Self; 16] = [
+        Self::Strided,
+        Self::Run,
+        Self::Fill,
+        Self::Stream,
+        Self::Shuffle,
+        Self::Blend,
+        Self::Transpose,
+        Self::Cast,
+        Self::Tiled,
+        Self::Threaded,
+        Self::OverlapOrdered,
+        Self::OverlapSwap,
+        Self::OverlapTemporary,
+        Self::MaskFill,
+        Self::Indexed,
+        Self::Reorder,
+    ];
+
+    /// Every kernel that exists under `set`.
+    pub fn all(set: InstructionSet) -> BTreeSet<Self> {
+        let in_registers = |kernel| matches!(kernel, Self::Shuffle | Self::Blend | Self::Transpose);
+        let exists = |&kernel: &Self| set != InstructionSet::Portable || !in_registers(kernel);
+        Self::ALL.into_iter().filter(exists).collect()
+    }
+}
+
+/// An instruction set, and the size thresholds to lower. The default is what production uses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Settings {
+    pub(crate) instruction_set: Option<InstructionSet>,
+    pub(crate) eager_vectors: bool,
+    pub(crate) eager_threads: bool,
+    pub(crate) eager_streaming: bool,
+    pub(crate) small_tiles: bool,
+}
+
+impl Settings {
+    /// Every combination of an available instruction set and the four switches.
+    pub fn all() -> Vec<Self> {
+        let combinations = |&set| {
+            (0..16).map(move |bits| Self {
+                instruction_set: Some(set),
+                eager_vectors: bits & 1 != 0,
+                eager_threads: bits & 2 != 0,
+                eager_streaming: bits & 4 != 0,
+                small_tiles: bits & 8 != 0,
+            })
+        };
+        InstructionSet::available()
+            .iter()
+            .flat_map(combinations)
+            .collect()
+    }
+
+    /// Forces `set`, or returns `None` if this machine cannot run it.
+    pub fn force(self, set: InstructionSet) -> Option<Self> {
+        let instruction_set = Some(set);
+        InstructionSet::available().contains(&set).then_some(Self {
+            instruction_set,
+            ..self
+        })
+    }
+
+    /// The instruction set that these settings use.
+    #[inline]
+    pub fn instruction_set(&self) -> InstructionSet {
+        let sets = InstructionSet::available;
+        self.instruction_set
+            .unwrap_or_else(|| sets()[sets().len() - 1])
+    }
+
+    /// Uses vector kernels wherever they fit, even where setting them up costs more than they save.
+    #[must_use]
+    pub fn eager_vectors(self, eager_vectors: bool) -> Self {
+        Self {
+            eager_vectors,
+            ..self
+        }
+    }
+
+    /// Splits work of any size between at least two threads.
+    #[must_use]
+    pub fn eager_threads(self, eager_threads: bool) -> Self {
+        Self {
+            eager_threads,
+            ..self
+        }
+    }
+
+    /// Uses streaming stores for destinations of any size.
+    #[must_use]
+    pub fn eager_streaming(self, eager_streaming: bool) -> Self {
+        Self {
+            eager_streaming,
+            ..self
+        }
+    }
+
+    /// Shrinks tiles and staging buffers to a few dozen bytes.
+    #[must_use]
+    pub fn small_tiles(self, small_tiles: bool) -> Self {
+        Self {
+            small_tiles,
+            ..self
+        }
+    }
+
+    /// Applies these settings to the calls that `body` makes on this thread, and returns its result
+    /// with the kernels that those calls used, on any thread.
+    pub fn observe<R>(self, body: impl FnOnce() -> R) -> (R, BTreeSet<Kernel>) {
+        let ran = AtomicU32::new(0);
+        let result = Tuning::with_override(self, &ran, body);
+        let ran = ran.load(Ordering::Relaxed);
+        let kernels = Kernel::ALL
+            .into_iter()
+            .filter(|&kernel| ran >> kernel as u32 & 1 != 0);
+        (result, kernels.collect())
+    }
+}
