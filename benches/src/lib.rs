@@ -1,1 +1,9 @@
 //! Benchmarks of setitem beside its peers.
+
+pub mod contenders;
+pub mod measure;
+pub mod python;
+pub mod report;
+mod sample;
+mod selection;
+pub mod workload;

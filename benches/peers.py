@@ -1,0 +1,201 @@
+"""Times `x[index] = value` in one Python library, for `src/python.rs`, which sends the data.
+
+Every interpreter needs numpy and ml_dtypes as well: results are checked against NumPy.
+"""
+
+import importlib
+import json
+import sys
+import time
+import timeit
+from collections.abc import Callable
+from typing import Any
+
+import ml_dtypes  # noqa: F401  (it registers the name "bfloat16")
+import numpy as np
+
+Call = Callable[[], Any]
+
+
+class Task:
+    """A request, with fresh operands for whichever library asks."""
+
+    def __init__(self, request: dict[str, Any], x: bytes, right: bytes) -> None:
+        self.request = request
+        self.workload = request["workload"]
+        self.x = np.frombuffer(x, self.workload["dtype"]).reshape(self.workload["shape"])
+        self.right = right
+        self.arrays = {
+            name: np.array(array["positions"])
+            if "positions" in array
+            else np.array(array["mask"]["entries"]).reshape(array["mask"]["shape"])
+            for name, array in request["arrays"].items()
+        }
+
+    def index(self, text: str, load: Callable[[np.ndarray], Any]) -> tuple[Any, ...]:
+        known = {"...": ..., "None": None} | {name: load(a) for name, a in self.arrays.items()}
+
+        def item(part: str) -> Any:
+            if part in known:
+                return known[part]
+            numbers = [int(number) if number.strip() else None for number in part.split(":")]
+            return slice(*numbers) if ":" in part else numbers[0]
+
+        return tuple(item(part.strip()) for part in text.split(","))
+
+    def operands(
+        self, load: Callable[[np.ndarray], Any], permute: Callable[[Any, list[int]], Any]
+    ) -> tuple[Any, tuple[Any, ...], Call]:
+        """`x`, the index, and a function that gives the right side."""
+        workload = self.workload
+        x, index = load(self.x), self.index(workload["index"], load)
+        if "source" in workload:
+            source = self.index(workload["source"], load)
+            return x, index, lambda: x[source]
+        value = workload.get("scalar")
+        if spec := workload.get("value"):
+            stored = np.frombuffer(self.right, spec["dtype"] or workload["dtype"])
+            value = load(stored.reshape(spec["shape"]))
+            value = permute(value, spec["permute"]) if spec["permute"] else value
+        return x, index, lambda: value
+
+    def assignment(self, x: Any, index: tuple[Any, ...], right: Call) -> Call:
+        if "source" in self.workload:
+            return lambda: x.__setitem__(index, right())
+        value = right()
+        return lambda: x.__setitem__(index, value)
+
+    def is_mask_fill(self, index: tuple[Any, ...]) -> bool:
+        masks = [a for a in self.arrays.values() if a.dtype == bool and a.shape == self.x.shape]
+        return "scalar" in self.workload and len(index) == len(masks) == 1
+
+    def best_seconds(self, call: Call) -> float:
+        timer, calls = timeit.Timer(call), 1
+        while timer.timeit(calls) < self.request["batch_seconds"] * 2 / 3:
+            calls *= 2
+        return min(timer.repeat(self.request["batches"], calls)) / calls
+
+
+# Each of these gives `x` as a NumPy array, and the idioms that assign to it. The fastest counts.
+Idioms = tuple[Callable[[], np.ndarray], list[Call]]
+
+
+def with_numpy(task: Task) -> Idioms:
+    x, index, right = task.operands(np.array, np.transpose)
+    calls = [task.assignment(x, index, right)]
+    if task.is_mask_fill(index):
+        calls.append(lambda: np.putmask(x, index[0], right()))
+    return lambda: x, calls
+
+
+def with_torch(task: Task) -> Idioms:
+    torch = importlib.import_module("torch")
+
+    def load(array: np.ndarray) -> Any:
+        raw = torch.from_numpy(array.view(np.uint8).copy())
+        return raw.view(getattr(torch, array.dtype.name)).clone()
+
+    x, index, right = task.operands(load, torch.permute)
+    index, flips = forwards(index, x.shape)
+    if flips:  # It has no negative steps, so its users flip the value.
+        shape = x[index].shape
+        calls = [lambda: x.__setitem__(index, right().expand(shape).flip(flips))]
+    elif "source" in task.workload and not task.arrays:  # It is wrong under overlap.
+        calls = [lambda: x.__setitem__(index, right().clone())]
+    else:
+        calls = [task.assignment(x, index, right)]
+    if task.is_mask_fill(index):
+        calls.append(lambda: x.masked_fill_(index[0], right()))
+    elif task.workload["index"] == ":" and task.workload.get("source") in task.arrays:
+        order = load(task.arrays[task.workload["source"]])
+        calls.append(lambda: x.copy_(x.index_select(0, order)))
+    return lambda: x.view(torch.uint8).numpy().view(task.x.dtype), calls
+
+
+def forwards(index: tuple[Any, ...], shape: list[int]) -> tuple[tuple[Any, ...], list[int]]:
+    """The same selection with positive steps, and the axes of it that are then reversed."""
+    if not any(isinstance(item, slice) and (item.step or 1) < 0 for item in index):
+        return index, []
+    named = sum(item is not None and item is not ... for item in index)
+    extents, whole = iter(shape), [slice(None)] * (len(shape) - named)
+    items: list[Any] = []
+    flips = []
+    for item in [one for item in index for one in (whole if item is ... else [item])]:
+        extent = 1 if item is None else next(extents)
+        if isinstance(item, slice) and (item.step or 1) < 0:
+            flips.append(sum(not isinstance(earlier, int) for earlier in items))
+            taken = range(extent)[item]
+            item = slice(taken[-1], taken[0] + 1, -taken.step)
+        items.append(item)
+    return tuple(items), flips
+
+
+def with_paddle(task: Task) -> Idioms:
+    paddle = importlib.import_module("paddle")
+
+    def load(array: np.ndarray) -> Any:
+        # Paddle's name for bfloat16 in NumPy is uint16.
+        return paddle.to_tensor(array.view(np.uint16) if array.dtype == "bfloat16" else array)
+
+    x, index, right = task.operands(load, paddle.transpose)
+    return lambda: x.numpy().view(task.x.dtype), [task.assignment(x, index, right)]
+
+
+def result(task: Task) -> np.ndarray:
+    x, calls = with_numpy(task)
+    calls[0]()
+    return x()
+
+
+def seconds(library: str, task: Task, expected: np.ndarray) -> float | None:
+    prepare = {"numpy": with_numpy, "torch": with_torch, "paddle": with_paddle}[library]
+    times: list[float] = []
+    try:
+        while True:
+            x, calls = prepare(task)
+            call = calls[len(times)]
+            call()
+            # With repeated positions, PyTorch's threads race, so only its serial result can match.
+            races = library == "torch" and task.arrays and sys.modules[library].get_num_threads() > 1
+            if not races and x().tobytes() != expected.tobytes():
+                raise ValueError("its result differs from NumPy's")
+            times.append(task.best_seconds(call))
+            if len(times) == len(calls):
+                return min(times)
+    except (RuntimeError, ValueError, TypeError, OSError) as error:
+        print(f"{library} cannot do {task.workload['name']}: {error}"[:200], file=sys.stderr)
+        return None
+
+
+def times(library: str, task: Task) -> dict[str, float | None]:
+    expected = result(task)
+    if library != "torch":  # The others assign on one thread.
+        return {"one": seconds(library, task, expected), "all": None}
+    torch = sys.modules[library]
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    one = seconds(library, task, expected)
+    torch.set_num_threads(threads)
+    every = one and seconds(library, task, expected)
+    time.sleep(0.05)  # Its idle threads spin for a while, and would slow the next contender.
+    return {"one": one, "all": every}
+
+
+def main() -> None:
+    library, requests, replies = sys.argv[1], sys.stdin.buffer, sys.stdout.buffer
+    sys.stdout = sys.stderr
+    importlib.import_module(library)
+    replies.write(b"ready\n")
+    replies.flush()
+    for line in requests:
+        request = json.loads(line)
+        task = Task(request, *map(requests.read, request["bytes"]))
+        if request["wanted"] == "result":
+            replies.write(result(task).tobytes())
+        else:
+            replies.write(json.dumps(times(library, task)).encode() + b"\n")
+        replies.flush()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,181 @@
+//! The Rust implementations that are timed, each in its best idiom.
+
+#[cfg(feature = "heavy-peers")]
+mod burn;
+#[cfg(feature = "heavy-peers")]
+mod candle;
+mod ndarray;
+mod ours;
+mod plain_copy;
+#[cfg(feature = "heavy-peers")]
+mod strided;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+
+use crate::sample::{Array, Buffer};
+use crate::selection::{Selection, bytes_touched};
+use crate::workload::Workload;
+
+/// The name under which this project is reported.
+pub const OURS: &str = "setitem";
+/// The name of the floor: a contiguous copy that touches as many cache lines.
+pub const PLAIN_COPY: &str = "plain copy";
+
+/// How many threads a contender may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Threads {
+    /// Only one.
+    One,
+    /// One for each core.
+    All,
+}
+
+/// A workload with its data, which is the same for every contender.
+pub struct Task {
+    /// What is to be done.
+    pub workload: Workload,
+    x: Buffer,
+    right: Buffer,
+    pub(crate) arrays: BTreeMap<String, Array>,
+    /// `None` with index arrays.
+    selection: Option<Selection>,
+    /// Bytes of cache lines that the work touches. `None` with index arrays.
+    pub bytes_touched: Option<usize>,
+}
+
+impl Task {
+    /// Draws the data.
+    pub fn new(workload: Workload) -> Result<Self> {
+        let selection = workload
+            .arrays
+            .is_empty()
+            .then(|| Selection::new(&workload))
+            .transpose()?;
+        let draw =
+            |((name, spec), seed): ((&String, _), _)| (name.clone(), Array::random(spec, seed));
+        Ok(Self {
+            x: Buffer::random(workload.dtype, &workload.shape, 0),
+            right: Buffer::right_side(&workload),
+            arrays: workload.arrays.iter().zip(2..).map(draw).collect(),
+            bytes_touched: selection
+                .as_ref()
+                .map(|selection| bytes_touched(&workload, selection)),
+            selection,
+            workload,
+        })
+    }
+
+    /// `x` after one assignment by serial ndarray. `None` with index arrays, which NumPy checks.
+    pub fn expected(&self) -> Result<Option<Vec<u8>>> {
+        let Some(mut trial) = ndarray::dynamic(self, Threads::One)? else {
+            ensure!(
+                self.selection.is_none(),
+                "the ndarray contender lacks this pair of dtypes"
+            );
+            return Ok(None);
+        };
+        trial.call();
+        Ok(trial.result())
+    }
+
+    pub(crate) fn inputs(&self) -> [&[u8]; 2] {
+        [self.x.elements(), self.right.elements()]
+    }
+}
+
+/// A contender that is ready to repeat one assignment on its own copy of `x`.
+pub trait Trial {
+    /// Assigns once.
+    fn call(&mut self);
+    /// The bytes of `x`. `None` for the plain copy, which assigns nothing.
+    fn result(&self) -> Option<Vec<u8>>;
+}
+
+/// `None` where the contender has no way to do the work.
+type Prepared<'a> = Result<Option<Box<dyn Trial + 'a>>>;
+
+/// A trial of a contender that works on borrowed memory.
+struct OnBuffer<F>(Buffer, F);
+
+impl<F: FnMut(&mut Buffer)> Trial for OnBuffer<F> {
+    fn call(&mut self) {
+        (self.1)(&mut self.0);
+    }
+
+    fn result(&self) -> Option<Vec<u8>> {
+        Some(self.0.elements().to_vec())
+    }
+}
+
+fn on_buffer<'a>(task: &Task, call: impl FnMut(&mut Buffer) + 'a) -> Prepared<'a> {
+    Ok(Some(Box::new(OnBuffer(task.x.clone(), call))))
+}
+
+/// Calls `$function::<To, From>` for the task's dtypes. Equal dtypes become unsigned integers, and
+/// only some casts are listed, because each costs a peer seconds of compiling.
+macro_rules! by_dtypes {
+    ($task:expr, $function:ident $arguments:tt) => {{
+        use $crate::workload::DType::*;
+        match ($task.workload.dtype, $task.workload.source_dtype()) {
+            (to, from) if to == from => match to.size() {
+                1 => $function::<u8, u8> $arguments,
+                2 => $function::<u16, u16> $arguments,
+                4 => $function::<u32, u32> $arguments,
+                _ => $function::<u64, u64> $arguments,
+            },
+            (Float32, Uint8) => $function::<f32, u8> $arguments,
+            (Uint8, Float32) => $function::<u8, f32> $arguments,
+            (Float16, Float32) => $function::<half::f16, f32> $arguments,
+            (Float32, Float16) => $function::<f32, half::f16> $arguments,
+            (Bfloat16, Float32) => $function::<half::bf16, f32> $arguments,
+            (Float32, Float64) => $function::<f32, f64> $arguments,
+            _ => Ok(None),
+        }
+    }};
+}
+use by_dtypes;
+
+/// An implementation of `x[index] = value`.
+pub struct Contender {
+    /// Its column in the tables.
+    pub name: &'static str,
+    /// Sets up a trial, or gives `None` where it has no way to do the work.
+    pub prepare: fn(&Task, Threads) -> Prepared<'_>,
+}
+
+/// Every contender of this build.
+pub const CONTENDERS: &[Contender] = &[
+    Contender {
+        name: OURS,
+        prepare: ours::prepare,
+    },
+    Contender {
+        name: PLAIN_COPY,
+        prepare: plain_copy::prepare,
+    },
+    Contender {
+        name: "ndarray",
+        prepare: ndarray::dynamic,
+    },
+    Contender {
+        name: "ndarray fixed",
+        prepare: ndarray::fixed,
+    },
+    #[cfg(feature = "heavy-peers")]
+    Contender {
+        name: "strided",
+        prepare: strided::prepare,
+    },
+    #[cfg(feature = "heavy-peers")]
+    Contender {
+        name: "candle",
+        prepare: candle::prepare,
+    },
+    #[cfg(feature = "heavy-peers")]
+    Contender {
+        name: "burn",
+        prepare: burn::prepare,
+    },
+];

@@ -1,0 +1,133 @@
+//! NumPy, PyTorch and Paddle, each in an interpreter that runs `peers.py`.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::str::FromStr;
+
+use anyhow::{Context, Error, Result, anyhow, ensure};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::contenders::{Task, Threads};
+use crate::measure::{BATCH, BATCHES};
+
+/// A library and the interpreter that has it, written `numpy=venv/bin/python`.
+#[derive(Clone)]
+pub struct Library {
+    module: String,
+    name: &'static str,
+    interpreter: String,
+}
+
+impl FromStr for Library {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (module, interpreter) = text
+            .split_once('=')
+            .context("expected LIBRARY=INTERPRETER")?;
+        let names = [
+            ("numpy", "NumPy"),
+            ("torch", "PyTorch"),
+            ("paddle", "Paddle"),
+        ];
+        let (_, name) = names
+            .into_iter()
+            .find(|(known, _)| *known == module)
+            .context("the libraries are numpy, torch and paddle")?;
+        Ok(Self {
+            module: module.into(),
+            name,
+            interpreter: interpreter.into(),
+        })
+    }
+}
+
+/// A running interpreter.
+pub struct Peer {
+    /// Its column in the tables.
+    pub name: &'static str,
+    child: Child,
+    replies: BufReader<ChildStdout>,
+}
+
+#[derive(Deserialize)]
+struct Reply {
+    one: Option<f64>,
+    all: Option<f64>,
+}
+
+impl Peer {
+    /// Starts the interpreter, and waits until it has imported the library.
+    pub fn start(library: &Library) -> Result<Self> {
+        let mut child = Command::new(&library.interpreter)
+            .args(["-c", include_str!("../peers.py"), &library.module])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .with_context(|| format!("cannot run {}", library.interpreter))?;
+        let replies = BufReader::new(child.stdout.take().expect("it was piped"));
+        let mut peer = Self {
+            name: library.name,
+            child,
+            replies,
+        };
+        peer.line()?;
+        Ok(peer)
+    }
+
+    fn line(&mut self) -> Result<String> {
+        let mut line = String::new();
+        ensure!(
+            self.replies.read_line(&mut line)? > 0,
+            "the interpreter for {} stopped",
+            self.name
+        );
+        Ok(line)
+    }
+
+    /// Sends a line of JSON, then the bytes of `x` and of the right side.
+    fn send(&mut self, task: &Task, wanted: &str) -> Result<()> {
+        let inputs = task.inputs();
+        let request = json!({
+            "wanted": wanted,
+            "workload": task.workload,
+            "arrays": task.arrays,
+            "bytes": inputs.map(<[u8]>::len),
+            "batches": BATCHES,
+            "batch_seconds": BATCH.as_secs_f64(),
+        });
+        let requests = self.child.stdin.as_mut().expect("it was piped");
+        let sent = [format!("{request}\n").as_bytes(), inputs[0], inputs[1]]
+            .iter()
+            .try_for_each(|bytes| requests.write_all(bytes));
+        sent.map_err(|error| anyhow!("the interpreter for {} stopped: {error}", self.name))
+    }
+
+    /// `x` after one assignment by NumPy.
+    pub fn expected(&mut self, task: &Task) -> Result<Vec<u8>> {
+        self.send(task, "result")?;
+        let mut result = vec![0; task.inputs()[0].len()];
+        self.replies
+            .read_exact(&mut result)
+            .context("NumPy gave no result")?;
+        Ok(result)
+    }
+
+    /// The library's times. It has none for work that it refuses, or does differently from NumPy.
+    pub fn measure(&mut self, task: &Task) -> Result<Vec<(Threads, f64)>> {
+        self.send(task, "times")?;
+        let Reply { one, all } = serde_json::from_str(&self.line()?)?;
+        Ok([(Threads::One, one), (Threads::All, all)]
+            .into_iter()
+            .filter_map(|(threads, seconds)| Some((threads, seconds?)))
+            .collect())
+    }
+}
+
+impl Drop for Peer {
+    fn drop(&mut self) {
+        // Waiting closes its input, at which it ends.
+        _ = self.child.wait();
+    }
+}

@@ -1,0 +1,215 @@
+//! Tables in Markdown, and charts in SVG.
+
+pub mod chart;
+
+use std::fmt::Write;
+
+use crate::contenders::{CONTENDERS, OURS, PLAIN_COPY, Threads};
+use crate::measure::Row;
+
+/// The peers that most people would reach for.
+const COMMON_PEERS: [&str; 4] = ["ndarray", "NumPy", "PyTorch", "Paddle"];
+
+/// The peers that have a time in some row.
+fn peers(rows: &[Row]) -> Vec<&'static str> {
+    let names = CONTENDERS
+        .iter()
+        .map(|contender| contender.name)
+        .chain(COMMON_PEERS[1..].iter().copied());
+    let timed = |name| {
+        rows.iter()
+            .any(|row| row.time(name, Threads::All).is_some())
+    };
+    names
+        .filter(|&name| name != OURS && name != PLAIN_COPY && timed(name))
+        .collect()
+}
+
+/// How many times faster setitem is than the fastest of `peers`.
+fn speedup(row: &Row, peers: &[&'static str], threads: Threads) -> Option<f64> {
+    let fastest = peers
+        .iter()
+        .filter_map(|peer| row.time(peer, threads))
+        .reduce(f64::min)?;
+    Some(fastest / row.time(OURS, threads)?)
+}
+
+/// Setitem's speed as a share of the plain copy's, for work that touches 1 MiB or more.
+fn share_of_copy(row: &Row, threads: Threads) -> Option<f64> {
+    speedup(row, &[PLAIN_COPY], threads).filter(|_| row.bytes_touched >= Some(1 << 20))
+}
+
+fn geometric_mean(ratios: impl Iterator<Item = f64>) -> Option<f64> {
+    let logarithms: Vec<_> = ratios.map(f64::ln).collect();
+    (!logarithms.is_empty())
+        .then(|| (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp())
+}
+
+/// Three significant digits, or more if they are all before the point.
+fn digits(number: f64) -> String {
+    format!(
+        "{number:.*}",
+        (2.0 - number.log10().floor()).max(0.0) as usize
+    )
+}
+
+fn markdown(header: Vec<String>, lines: impl Iterator<Item = Vec<String>>) -> String {
+    let mut text = format!(
+        "| {} |\n|---|{}\n",
+        header.join(" | "),
+        "--:|".repeat(header.len() - 1)
+    );
+    lines.for_each(|cells| _ = writeln!(text, "| {} |", cells.join(" | ")));
+    text
+}
+
+fn cell(number: Option<f64>, format: impl Fn(f64) -> String) -> String {
+    number.map_or("–".into(), format)
+}
+
+/// Microseconds for each workload and contender, and the means of the ratios.
+pub fn table(rows: &[Row], threads: Threads) -> String {
+    let peers = peers(rows);
+    let has_copy = rows
+        .iter()
+        .any(|row| row.time(PLAIN_COPY, threads).is_some());
+    let columns = [
+        &[OURS][..],
+        &peers[..],
+        if has_copy { &[PLAIN_COPY][..] } else { &[] },
+    ]
+    .concat();
+    let ratios = &["× fastest peer", "% of copy"][..1 + usize::from(has_copy)];
+    let header = [&["workload"], &columns[..], ratios].concat();
+    let line = |row: &Row| {
+        let mut cells = vec![format!("`{}`", row.name)];
+        cells.extend(
+            columns
+                .iter()
+                .map(|name| cell(row.time(name, threads), |seconds| digits(seconds * 1e6))),
+        );
+        cells.push(cell(speedup(row, &peers, threads), |ratio| {
+            format!("{ratio:.2}")
+        }));
+        cells.extend(has_copy.then(|| {
+            cell(share_of_copy(row, threads), |share| {
+                format!("{:.0}", share * 100.0)
+            })
+        }));
+        cells
+    };
+    let mut text = markdown(
+        header.into_iter().map(String::from).collect(),
+        rows.iter().map(line),
+    );
+
+    let common: Vec<_> = peers
+        .iter()
+        .copied()
+        .filter(|peer| COMMON_PEERS.contains(peer))
+        .collect();
+    let mean_speedup =
+        |peers: &[_]| geometric_mean(rows.iter().filter_map(|row| speedup(row, peers, threads)));
+    text += "\nGeometric means:\n\n";
+    if let Some(mean) = mean_speedup(&common).filter(|_| common != peers) {
+        _ = writeln!(
+            text,
+            "- {mean:.2} times the fastest of {}",
+            common.join(", ")
+        );
+    }
+    if let Some(mean) = mean_speedup(&peers) {
+        _ = writeln!(
+            text,
+            "- {mean:.2} times the fastest of all peers in the table"
+        );
+    }
+    if let Some(mean) = geometric_mean(
+        rows.iter()
+            .filter_map(|row| Some(share_of_copy(row, threads)?.min(1.0))),
+    ) {
+        _ = writeln!(
+            text,
+            "- {:.0}% of the plain copy, on workloads that touch 1 MiB or more, each capped at 100%",
+            mean * 100.0
+        );
+    }
+    text
+}
+
+/// The rows of [`crate::workload::Workload::curve`] at each size of destination.
+pub type Curve = [(usize, Vec<Row>)];
+
+/// Picoseconds for each byte touched: a series for each kind of layout, and one for the plain copy.
+fn series(curve: &Curve) -> Vec<(String, Vec<f64>)> {
+    let along = |kind: usize, name| {
+        let per_byte =
+            |row: &Row| Some(row.time(name, Threads::All)? * 1e12 / row.bytes_touched? as f64);
+        curve
+            .iter()
+            .map(|(_, rows)| per_byte(&rows[kind]).expect("every size was timed"))
+            .collect()
+    };
+    let kinds = curve[0]
+        .1
+        .iter()
+        .enumerate()
+        .map(|(kind, row)| (row.name.clone(), along(kind, OURS)));
+    kinds
+        .chain([(PLAIN_COPY.into(), along(0, PLAIN_COPY))])
+        .collect()
+}
+
+fn size(bytes: usize) -> String {
+    let unit = bytes.ilog2() as usize / 10;
+    format!(
+        "{} {}",
+        bytes >> (10 * unit),
+        ["B", "KiB", "MiB", "GiB"][unit]
+    )
+}
+
+/// Picoseconds for each byte touched, by size of destination.
+pub fn curve_table(curve: &Curve) -> String {
+    let series = series(curve);
+    let header = ["destination".into()]
+        .into_iter()
+        .chain(series.iter().map(|(name, _)| name.clone()));
+    let line = |(at, (bytes, _)): (usize, &(usize, _))| {
+        [size(*bytes)]
+            .into_iter()
+            .chain(series.iter().map(|(_, times)| digits(times[at])))
+            .collect()
+    };
+    markdown(header.collect(), curve.iter().enumerate().map(line))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn peers_get_their_better_time_and_shares_are_capped() {
+        let row = |name: &str, ours: f64| Row {
+            name: name.into(),
+            bytes_touched: Some(1 << 20),
+            seconds: [
+                ((OURS, Threads::One), 1e-9),
+                ((OURS, Threads::All), ours),
+                (("ndarray", Threads::One), 8e-6),
+                (("ndarray", Threads::All), 9e-6),
+                ((PLAIN_COPY, Threads::All), 2e-6),
+            ]
+            .into(),
+        };
+        let text = table(&[row("slow", 8e-6), row("fast", 0.5e-6)], Threads::All);
+        assert!(
+            text.contains("| `fast` | 0.500 | 8.00 | 2.00 | 16.00 | 400 |"),
+            "{text}"
+        );
+        assert!(
+            text.contains("4.00 times") && text.contains("50% of the plain copy"),
+            "{text}"
+        );
+    }
+}

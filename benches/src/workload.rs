@@ -1,0 +1,154 @@
+//! What to time, as the files in `workloads/` describe it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+/// The element types that workloads use, by NumPy's names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs)]
+pub enum DType {
+    Uint8,
+    Int32,
+    Int64,
+    Float16,
+    Bfloat16,
+    Float32,
+    Float64,
+}
+
+/// Evaluates `$body` with `$T` as the Rust type of a [`DType`].
+macro_rules! with_type {
+    ($dtype:expr, $T:ident => $body:expr) => {
+        with_type!(@ $dtype, $T, $body; Uint8 u8, Int32 i32, Int64 i64, Float16 half::f16,
+            Bfloat16 half::bf16, Float32 f32, Float64 f64)
+    };
+    (@ $dtype:expr, $T:ident, $body:expr; $($name:ident $type:ty),*) => {
+        match $dtype {
+            $($crate::workload::DType::$name => {
+                type $T = $type;
+                $body
+            })*
+        }
+    };
+}
+pub(crate) use with_type;
+
+impl DType {
+    /// Bytes in an element.
+    pub fn size(self) -> usize {
+        with_type!(self, T => size_of::<T>())
+    }
+}
+
+/// One `x[index] = right side`.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Workload {
+    /// Its row in the tables.
+    pub name: String,
+    /// The dtype of `x`.
+    pub dtype: DType,
+    /// The shape of `x`, which is dense.
+    pub shape: Vec<usize>,
+    /// Python's text, in which a name stands for one of `arrays`.
+    pub index: String,
+    /// What is assigned.
+    #[serde(flatten)]
+    pub right: Right,
+    /// The index arrays and masks.
+    #[serde(default)]
+    pub arrays: BTreeMap<String, ArraySpec>,
+}
+
+/// The right side of an assignment.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Right {
+    /// One number.
+    Scalar(f64),
+    /// `x` itself, under this index.
+    Source(String),
+    /// Another tensor.
+    Value(Value),
+}
+
+/// A dense tensor, seen through a permutation.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Value {
+    /// Its shape in memory.
+    pub shape: Vec<usize>,
+    /// The order in which its axes are seen.
+    pub permute: Option<Vec<usize>>,
+    /// Its dtype, if not that of `x`.
+    pub dtype: Option<DType>,
+}
+
+/// How to draw an index array.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(untagged)]
+#[allow(missing_docs)]
+pub enum ArraySpec {
+    /// So many `positions`, each drawn from `0..below`.
+    Positions { positions: usize, below: usize },
+    /// A mask of this shape with so many entries `true`, in randomly placed runs of `run`.
+    Mask {
+        mask: Vec<usize>,
+        r#true: usize,
+        run: usize,
+    },
+}
+
+impl Workload {
+    /// Reads a JSON list of workloads.
+    pub fn load(path: &Path) -> Result<Vec<Self>> {
+        let read = || {
+            anyhow::Ok(serde_json::from_str(
+                std::fs::read_to_string(path)?.trim_start_matches('\u{feff}'),
+            )?)
+        };
+        read().with_context(|| format!("cannot read workloads from {}", path.display()))
+    }
+
+    /// The dtype of the right side.
+    pub fn source_dtype(&self) -> DType {
+        match &self.right {
+            Right::Value(Value {
+                dtype: Some(dtype), ..
+            }) => *dtype,
+            _ => self.dtype,
+        }
+    }
+
+    /// Five kinds of layout, each with a destination of `bytes`, which is a power of four from 64.
+    pub fn curve(bytes: usize) -> Vec<Self> {
+        let (floats, side) = (bytes / 4, (bytes / 4).isqrt());
+        let kind = |name: &str, dtype, shape: &[usize], index: &str, value: &[usize]| Self {
+            name: name.into(),
+            dtype,
+            shape: shape.into(),
+            index: index.into(),
+            right: Right::Value(Value {
+                shape: value.into(),
+                permute: (name == "transpose").then(|| vec![1, 0]),
+                dtype: (name == "cast").then_some(DType::Float32),
+            }),
+            arrays: BTreeMap::new(),
+        };
+        vec![
+            kind("copy", DType::Float32, &[floats], ":", &[floats]),
+            kind("reverse", DType::Float32, &[floats], "::-1", &[floats]),
+            kind("step 2", DType::Float32, &[floats], "::2", &[floats / 2]),
+            kind(
+                "transpose",
+                DType::Float32,
+                &[side, side],
+                "...",
+                &[side, side],
+            ),
+            kind("cast", DType::Bfloat16, &[bytes / 2], ":", &[bytes / 2]),
+        ]
+    }
+}
