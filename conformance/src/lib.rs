@@ -1,1 +1,68 @@
-//! A conformance suite for implementations of x[index] = value.
+//! A conformance suite for implementations of `x[index] = value`.
+//!
+//! Implement [`Subject`], and call [`assert_conforms`] in a `#[test]`. A failure is shrunk, and
+//! reported under the rules that it still uses. [`Suite`] chooses other tiers, seeds and filters, and
+//! [`Test::check`] is the body of a fuzz target.
+//!
+//! A kernel with no front end needs only [`Feature::Region`]:
+//!
+//! ```
+//! use setitem_conformance::reference::{DType, Dense, Value};
+//! use setitem_conformance::{Capabilities, Case, Feature, Refusal, Subject, Suite};
+//!
+//! struct ByteCopy;
+//!
+//! impl Subject for ByteCopy {
+//!     fn capabilities(&self) -> Capabilities {
+//!         let mut capabilities = Capabilities::new("byte copy", &[Feature::Region, Feature::Strides]);
+//!         capabilities.dtypes = vec![DType::U8];
+//!         capabilities
+//!     }
+//!
+//!     fn run(&mut self, case: &Case, memory: &mut [u8]) -> Result<Vec<Dense>, Refusal> {
+//!         let (Some(region), Some(Value::Tensor { buffer: Some(value), .. })) = (case.region(), case.value())
+//!         else {
+//!             return Err(Refusal::unsupported("not a plain copy"));
+//!         };
+//!         for (to, from) in region.destination.positions().into_iter().zip(region.source.positions()) {
+//!             memory[to] = value[from];
+//!         }
+//!         Ok(Vec::new())
+//!     }
+//! }
+//!
+//! let mut suite = Suite::default();
+//! suite.count = Some(500);
+//! assert!(suite.run(&mut ByteCopy)?.conforms());
+//! # anyhow::Ok(())
+//! ```
+
+mod case;
+#[doc(hidden)]
+pub mod cli;
+mod compare;
+mod element;
+mod facts;
+mod format;
+mod generate;
+mod judge;
+mod large;
+mod report;
+mod runner;
+mod selector;
+mod shrink;
+mod subject;
+pub mod subjects;
+mod suite;
+mod test;
+
+pub use case::{Case, MAX_AXES, MAX_ELEMENTS, Operation, Region};
+pub use format::protocol::serve;
+pub use generate::{Focus, Size};
+pub use judge::FailureKind;
+pub use report::{Counts, Group, Report};
+pub use runner::assert_conforms;
+pub use setitem_reference as reference;
+pub use subject::{Capabilities, Feature, Refusal, Subject};
+pub use suite::{Shard, Suite, Tier};
+pub use test::Test;

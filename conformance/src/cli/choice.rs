@@ -1,0 +1,50 @@
+//! The flags that choose a subject.
+
+use crate::Subject;
+use crate::subjects;
+use crate::subjects::command::External;
+use anyhow::{Result, ensure};
+use std::time::Duration;
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Name {
+    /// The setitem crate
+    #[default]
+    Optimized,
+    /// The setitem-reference crate
+    Reference,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Choice {
+    /// The implementation to check.
+    #[arg(long, global = true, value_enum, default_value_t)]
+    subject: Name,
+    /// A shell command that speaks the JSON Lines protocol, in place of --subject.
+    #[arg(long, global = true, value_name = "CMD", conflicts_with = "subject")]
+    subject_command: Option<String>,
+    /// How long a subject in another process may take over one case.
+    #[arg(long, global = true, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
+    timeout: Duration,
+}
+
+fn seconds(text: &str) -> Result<Duration> {
+    let seconds: f64 = text.parse()?;
+    ensure!(
+        seconds > 0.0 && seconds <= 1e6,
+        "expected more than 0, and at most 1000000"
+    );
+    Ok(Duration::from_secs_f64(seconds))
+}
+
+impl Choice {
+    pub fn start(&self) -> Result<Box<dyn Subject>> {
+        if let Some(line) = &self.subject_command {
+            return Ok(Box::new(External::shell(line, self.timeout)?));
+        }
+        Ok(match self.subject {
+            Name::Optimized => Box::new(subjects::Optimized),
+            Name::Reference => Box::new(subjects::Reference),
+        })
+    }
+}

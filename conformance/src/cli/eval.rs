@@ -1,0 +1,86 @@
+//! `eval`: the subject's own answer to each case.
+
+use crate::element::to_json;
+use crate::facts::Facts;
+use crate::format::wire::WireDense;
+use crate::format::{Entry, lines, to_line};
+use crate::judge::{Judge, catching, memory_for};
+use crate::{Case, Refusal, Subject, Test};
+use anyhow::{Result, bail};
+use serde::Serialize;
+use serde_json::Value as Json;
+use std::io::{BufRead, Write};
+
+#[serde_with::skip_serializing_none]
+#[derive(Default, Serialize)]
+struct Printed {
+    id: Json,
+    expect: Option<Vec<Json>>,
+    expect_outputs: Option<Vec<WireDense>>,
+    error: Option<bool>,
+    unsupported: Option<bool>,
+    crash: Option<bool>,
+    message: Option<String>,
+}
+
+/// False if the subject crashed or hung on any case.
+pub(super) fn eval(
+    subject: &mut dyn Subject,
+    input: impl BufRead,
+    mut output: impl Write,
+) -> Result<bool> {
+    let (mut judge, mut survived) = (Judge::new(subject), true);
+    for line in lines("<stdin>".into(), input) {
+        let line = line?;
+        let Entry { id, test, .. } = line.entry(false)?;
+        let printed = match test {
+            Test::Case(case) if case.repeat == 1 => {
+                answer(&mut judge, &case).unwrap_or_else(refused)
+            }
+            _ => bail!(
+                "{}: eval takes neither a program nor a case with `repeat`",
+                line.place
+            ),
+        };
+        survived &= printed.crash.is_none();
+        writeln!(output, "{}", to_line(&Printed { id, ..printed }))?;
+    }
+    Ok(survived)
+}
+
+fn answer(judge: &mut Judge, case: &Case) -> Result<Printed, Refusal> {
+    let facts = Facts::of(case, case.answer().err().as_ref());
+    if let Some(reason) = facts.unsupported(case, &judge.capabilities) {
+        return Err(Refusal::Unsupported(reason));
+    }
+    let mut memory = memory_for(case)?;
+    let outputs = catching(|| judge.subject.run(case, &mut memory))?;
+    let x = &case.x;
+    x.check_source(memory.len())
+        .map_err(|why| Refusal::Garbage(format!("it accepted an invalid x: {why}")))?;
+    let element = |position| to_json(x.dtype.load(&memory, position), x.dtype);
+    Ok(Printed {
+        expect: Some(x.positions().into_iter().map(element).collect()),
+        expect_outputs: (!outputs.is_empty()).then(|| outputs.iter().map(Into::into).collect()),
+        ..Printed::default()
+    })
+}
+
+fn refused(refusal: Refusal) -> Printed {
+    let (message, unsupported, crash) = match refusal {
+        Refusal::Error { message, .. } => (message, None, None),
+        Refusal::Unsupported(why) | Refusal::KnownDifference(why) => {
+            (format!("unsupported: {why}"), Some(true), None)
+        }
+        Refusal::Crash(why) | Refusal::Timeout(why) | Refusal::Garbage(why) => {
+            (why, None, Some(true))
+        }
+    };
+    Printed {
+        error: Some(true),
+        unsupported,
+        crash,
+        message: Some(message),
+        ..Printed::default()
+    }
+}

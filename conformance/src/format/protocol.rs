@@ -1,0 +1,243 @@
+//! The messages between the suite and a subject in another process, and the subject's end.
+
+use super::wire::{Hex, WireDense};
+use super::{Record, lines, parse, to_line};
+use crate::judge::{catching, memory_for};
+use crate::{Capabilities, Case, Feature, Refusal, Subject, Test};
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+use setitem_reference::{DType, Dense, Rule};
+use std::io::{BufRead, Write};
+
+const VERSION: u32 = 1;
+
+/// The first line in each direction. The suite's has the version alone.
+#[serde_with::skip_serializing_none]
+#[derive(Default, Serialize, Deserialize)]
+struct Hello {
+    protocol: u32,
+    name: Option<String>,
+    dtypes: Option<Vec<String>>,
+    max_rank: Option<usize>,
+    features: Option<Vec<String>>,
+}
+
+impl Hello {
+    fn parse(line: &str) -> Result<Hello> {
+        let hello: Hello = parse(line)?;
+        let theirs = hello.protocol;
+        ensure!(
+            theirs == VERSION,
+            "it speaks protocol {theirs}; this version speaks {VERSION}"
+        );
+        Ok(hello)
+    }
+}
+
+pub(crate) fn greeting() -> String {
+    to_line(&Hello {
+        protocol: VERSION,
+        ..Hello::default()
+    })
+}
+
+pub(crate) fn read_handshake(line: &str) -> Result<Capabilities> {
+    let hello = Hello::parse(line)?;
+    // A name that is not known is refused: a misspelt one would silently leave cases out.
+    let feature = |name: &String| {
+        let found = Feature::ALL.iter().find(|feature| feature.name() == name);
+        found
+            .copied()
+            .with_context(|| format!("feature {name:?} is not known"))
+    };
+    let dtype = |name: &String| {
+        DType::from_name(name).with_context(|| format!("dtype {name:?} is not known"))
+    };
+    Ok(Capabilities {
+        name: hello.name.context("`name` is missing")?,
+        dtypes: hello
+            .dtypes
+            .context("`dtypes` is missing")?
+            .iter()
+            .map(dtype)
+            .collect::<Result<_>>()?,
+        max_rank: hello.max_rank.context("`max_rank` is missing")?,
+        features: hello
+            .features
+            .context("`features` is missing")?
+            .iter()
+            .map(feature)
+            .collect::<Result<_>>()?,
+    })
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Reply {
+    id: Json,
+    memory: Option<Hex>,
+    /// The memory as stretches, each with how often it repeats.
+    runs: Option<Vec<(Hex, usize)>>,
+    outputs: Option<Vec<WireDense>>,
+    error: Option<String>,
+    rule: Option<String>,
+    unsupported: Option<String>,
+    known_difference: Option<String>,
+    crash: Option<String>,
+}
+
+pub(crate) fn request(id: u64, test: &Test) -> String {
+    to_line(&Record::new(id.into(), test))
+}
+
+fn garbage(line: &str, cause: &anyhow::Error) -> Refusal {
+    let start: String = line.chars().take(120).collect();
+    Refusal::Garbage(format!("{cause:#}, in {start:?}"))
+}
+
+impl Reply {
+    /// Reads the reply to request `id`, and gives at once those refusals that leave no memory.
+    fn read(line: &str, id: u64) -> Result<Reply, Refusal> {
+        let reply: Reply = parse(line).map_err(|cause| garbage(line, &cause))?;
+        match reply {
+            _ if reply.id != id => Err(garbage(line, &anyhow::anyhow!("`id` is not {id}"))),
+            Reply {
+                unsupported: Some(reason),
+                ..
+            } => Err(Refusal::Unsupported(reason)),
+            Reply {
+                known_difference: Some(reason),
+                ..
+            } => Err(Refusal::KnownDifference(reason)),
+            Reply {
+                crash: Some(message),
+                ..
+            } => Err(Refusal::Crash(message)),
+            _ => Ok(reply),
+        }
+    }
+
+    /// Reads the reply to a case, and copies its memory into `memory`.
+    pub fn read_case(line: &str, id: u64, memory: &mut [u8]) -> Result<Vec<Dense>, Refusal> {
+        let reply = Reply::read(line, id)?;
+        let garbage = |cause| garbage(line, &cause);
+        let runs = reply.memory.map(|whole| vec![(whole, 1)]).or(reply.runs);
+        expand(runs, memory).map_err(garbage)?;
+        if let Some(message) = reply.error {
+            let rule = reply
+                .rule
+                .map(|label| Rule::from_label(&label).context("`rule` is not a rule"));
+            return Err(Refusal::Error {
+                rule: rule.transpose().map_err(garbage)?,
+                message,
+            });
+        }
+        let outputs = reply
+            .outputs
+            .unwrap_or_default()
+            .into_iter()
+            .map(Dense::try_from);
+        outputs.collect::<Result<_>>().map_err(garbage)
+    }
+
+    fn refusing(refusal: Refusal) -> Reply {
+        let mut reply = Reply::default();
+        match refusal {
+            Refusal::Error { rule, message } => {
+                (reply.error, reply.rule) = (Some(message), rule.map(|rule| rule.to_string()));
+            }
+            Refusal::Unsupported(reason) => reply.unsupported = Some(reason),
+            Refusal::KnownDifference(reason) => reply.known_difference = Some(reason),
+            Refusal::Crash(why) | Refusal::Timeout(why) | Refusal::Garbage(why) => {
+                reply.crash = Some(why)
+            }
+        }
+        reply
+    }
+
+    fn to_case(subject: &mut dyn Subject, case: &Case) -> Reply {
+        let mut memory = match memory_for(case) {
+            Ok(memory) => memory,
+            Err(refusal) => return Reply::refusing(refusal),
+        };
+        let mut reply = match catching(|| subject.run(case, &mut memory)) {
+            Ok(outputs) => Reply {
+                outputs: Some(outputs.iter().map(Into::into).collect()),
+                ..Reply::default()
+            },
+            Err(refusal) => Reply::refusing(refusal),
+        };
+        if case.repeat == 1 {
+            reply.memory = Some(Hex(memory.to_vec()));
+        } else {
+            let pairs: Vec<&[u8]> = memory.chunks(2 * case.memory.len()).collect();
+            let runs = pairs
+                .chunk_by(|a, b| a == b)
+                .map(|run| (Hex(run[0].to_vec()), run.len()));
+            reply.runs = Some(runs.collect());
+        }
+        reply
+    }
+}
+
+fn expand(runs: Option<Vec<(Hex, usize)>>, memory: &mut [u8]) -> Result<()> {
+    let runs = runs.context("`memory` is missing")?;
+    let lengths = runs
+        .iter()
+        .map(|(Hex(bytes), count)| bytes.len().saturating_mul(*count));
+    let (given, len) = (lengths.fold(0, usize::saturating_add), memory.len());
+    ensure!(given == len, "the memory has {given} bytes, not {len}");
+    let mut rest = memory;
+    for (Hex(bytes), count) in runs.iter().filter(|(Hex(bytes), _)| !bytes.is_empty()) {
+        let run;
+        (run, rest) = rest.split_at_mut(bytes.len() * count);
+        run.chunks_mut(bytes.len())
+            .for_each(|chunk| chunk.copy_from_slice(bytes));
+    }
+    Ok(())
+}
+
+/// Speaks the subject's end of the protocol until `input` ends.
+///
+/// Run under `--subject-command`, a Rust subject can then crash or hang without ending the run.
+pub fn serve(subject: &mut dyn Subject, input: impl BufRead, mut output: impl Write) -> Result<()> {
+    let mut lines = lines("input".into(), input);
+    Hello::parse(&lines.next().context("the input is empty")??.text)?;
+    let Capabilities {
+        name,
+        dtypes,
+        max_rank,
+        features,
+    } = subject.capabilities();
+    let hello = Hello {
+        protocol: VERSION,
+        name: Some(name),
+        dtypes: Some(dtypes.iter().map(DType::to_string).collect()),
+        max_rank: Some(max_rank),
+        features: Some(
+            features
+                .iter()
+                .map(|feature| feature.name().into())
+                .collect(),
+        ),
+    };
+    writeln!(output, "{}", to_line(&hello))?;
+    output.flush()?;
+    for line in lines {
+        let entry = line?.entry(false)?;
+        let reply = match &entry.test {
+            Test::Case(case) => Reply::to_case(subject, case),
+        };
+        writeln!(
+            output,
+            "{}",
+            to_line(&Reply {
+                id: entry.id,
+                ..reply
+            })
+        )?;
+        output.flush()?;
+    }
+    Ok(())
+}

@@ -1,0 +1,393 @@
+//! One line of a case file, which is also one request of the protocol.
+
+use super::wire::{
+    Hex, Wide, WireDense, WireItem, WireLayout, WireScalar, narrow, numeric_dtype, widen,
+};
+use super::{Entry, FORMAT};
+use crate::case::{Answer, check_shape};
+use crate::element::{self, VALUE_START, X_START, counting};
+use crate::judge::Expected;
+use crate::selector::items;
+use crate::{Case, Operation, Test};
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+use setitem_reference::{Attributes, DType, Dense, Meta, Rule, Selector, Value, check_size, numel};
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum OperationName {
+    #[default]
+    Assign,
+    AssignCast,
+    OutOfPlace,
+    Gradient,
+}
+
+#[derive(Debug, Serialize)]
+struct WireRegion {
+    destination: WireLayout,
+    source: WireLayout,
+}
+
+type List<T> = Option<Vec<Wide<T>>>;
+
+/// `docs/protocol.md` describes the fields. Any others are remarks.
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(expecting = "a case, as a JSON object")]
+pub(crate) struct Record {
+    format: Option<u32>,
+    id: Option<Json>,
+    operation: Option<OperationName>,
+
+    dtype: Option<String>,
+    shape: List<usize>,
+    strides: List<isize>,
+    offset: Option<Wide<usize>>,
+    memory: Option<Hex>,
+    repeat: Option<usize>,
+
+    index: Option<String>,
+    items: Option<Vec<WireItem>>,
+    starts: List<i64>,
+    ends: List<i64>,
+    steps: List<i64>,
+    axes: List<i64>,
+    decrease_axes: List<i64>,
+    none_axes: List<i64>,
+
+    value_dtype: Option<String>,
+    value_shape: List<usize>,
+    value_strides: List<isize>,
+    value_offset: Option<Wide<usize>>,
+    value_memory: Option<Hex>,
+    value_in_x: Option<bool>,
+    source: Option<String>,
+    source_items: Option<Vec<WireItem>>,
+    scalars: Option<Vec<WireScalar>>,
+
+    route: Option<u16>,
+    #[serde(skip_deserializing)]
+    region: Option<WireRegion>,
+
+    expect: Option<Vec<Json>>,
+    expect_memory: Option<Hex>,
+    expect_outputs: Option<Vec<WireDense>>,
+    error: Option<bool>,
+    #[serde(skip_deserializing)]
+    broken: Option<Vec<&'static str>>,
+}
+
+fn write_index(selector: &Selector) -> (Option<String>, Option<Vec<WireItem>>) {
+    let text = match selector {
+        Selector::Text(text) => Some(text.clone()),
+        _ => None,
+    };
+    (
+        text,
+        items(selector).map(|items| items.iter().map(Into::into).collect()),
+    )
+}
+
+fn read_index(text: Option<String>, items: Option<Vec<WireItem>>) -> Option<Selector> {
+    let items = items.map(|items| Selector::Index(items.into_iter().map(Into::into).collect()));
+    text.map(Selector::Text).or(items)
+}
+
+fn read_layout(
+    dtype: DType,
+    shape: &[Wide<usize>],
+    strides: List<isize>,
+    offset: Option<Wide<usize>>,
+) -> Result<Meta> {
+    ensure!(
+        shape.len() <= crate::MAX_AXES,
+        "rank {} is past the limit of {}",
+        shape.len(),
+        crate::MAX_AXES
+    );
+    let dense = Meta::dense(dtype, &narrow(shape));
+    let strides = strides.map_or_else(|| dense.strides.clone(), |strides| narrow(&strides));
+    Ok(Meta {
+        strides,
+        offset: offset.map_or(0, |offset| offset.0),
+        ..dense
+    })
+}
+
+/// The given bytes, or else counting elements as far as the layout reaches.
+fn read_buffer(given: Option<Hex>, meta: &Meta, start: i128) -> Result<Vec<u8>> {
+    if let Some(Hex(bytes)) = given {
+        return Ok(bytes);
+    }
+    check_shape(meta.dtype, &meta.shape)?;
+    let reach = meta
+        .bounds()
+        .filter(|_| check_size(meta.dtype, &meta.shape).is_ok());
+    let len = reach.map_or(0, |(_, high)| high.saturating_add(1));
+    let limit = crate::MAX_ELEMENTS;
+    ensure!(
+        len <= limit as i128,
+        "a buffer of {len} elements is past the limit of {limit}"
+    );
+    Ok(counting(meta.dtype, start, len as usize))
+}
+
+impl Record {
+    /// Every field is written out, so that a reader needs no defaults.
+    pub fn new(id: Json, test: &Test) -> Record {
+        let mut record = Record {
+            format: Some(FORMAT),
+            id: Some(id),
+            ..Record::default()
+        };
+        match test {
+            Test::Case(case) => record.write_case(case),
+        }
+        record
+    }
+
+    fn write_case(&mut self, case: &Case) {
+        self.dtype = Some(case.x.dtype.to_string());
+        self.shape = Some(widen(&case.x.shape));
+        self.strides = Some(widen(&case.x.strides));
+        self.offset = Some(Wide(case.x.offset));
+        self.memory = Some(Hex(case.memory.clone()));
+        self.repeat = Some(case.repeat).filter(|&repeat| repeat > 1);
+        self.route = Some(case.route);
+        self.region = case.region().map(|region| WireRegion {
+            destination: (&region.destination).into(),
+            source: (&region.source).into(),
+        });
+        (self.index, self.items) = write_index(&case.selector);
+        if let Selector::Attributes(a) = &case.selector {
+            let lists = [
+                &a.starts,
+                &a.ends,
+                &a.steps,
+                &a.axes,
+                &a.decrease_axes,
+                &a.none_axes,
+            ];
+            [
+                self.starts,
+                self.ends,
+                self.steps,
+                self.axes,
+                self.decrease_axes,
+                self.none_axes,
+            ] = lists.map(|list| Some(widen(list)));
+        }
+        self.operation = Some(match &case.operation {
+            Operation::Assign(_) => OperationName::Assign,
+            Operation::AssignCast(_) => OperationName::AssignCast,
+            Operation::OutOfPlace(_) => OperationName::OutOfPlace,
+            Operation::Gradient(shape) => {
+                self.value_shape = Some(widen(shape));
+                OperationName::Gradient
+            }
+        });
+        match case.value() {
+            Some(Value::Tensor {
+                meta,
+                buffer,
+                selector,
+            }) => {
+                self.value_dtype = Some(meta.dtype.to_string());
+                self.value_shape = Some(widen(&meta.shape));
+                self.value_strides = Some(widen(&meta.strides));
+                self.value_offset = Some(Wide(meta.offset));
+                self.value_memory = buffer.clone().map(Hex);
+                self.value_in_x = Some(buffer.is_none());
+                if *selector != Selector::ALL {
+                    (self.source, self.source_items) = write_index(selector);
+                }
+            }
+            Some(Value::Scalars { shape, scalars }) => {
+                self.value_shape = Some(widen(shape));
+                self.scalars = Some(scalars.iter().map(Into::into).collect());
+            }
+            None => {}
+        }
+    }
+
+    /// Adds the reference's answer. That to a large case is too long to write.
+    pub fn with_answer(self, test: &Test) -> Record {
+        match test {
+            Test::Case(case) if case.repeat == 1 => {
+                self.with_expected(&case.answer().map_err(Some))
+            }
+            _ => self,
+        }
+    }
+
+    pub fn with_expected(mut self, expected: &Expected) -> Record {
+        match expected {
+            Ok(Answer { memory, outputs }) => {
+                self.expect_memory = Some(Hex(memory.clone()));
+                self.expect_outputs = Some(outputs.iter().map(Into::into).collect());
+            }
+            Err(error) => {
+                self.error = Some(true);
+                self.broken = error
+                    .as_ref()
+                    .map(|e| e.rules().into_iter().map(Rule::label).collect());
+            }
+        }
+        self
+    }
+
+    pub fn into_entry(mut self, read_answer: bool) -> Result<Entry> {
+        let format = self.format.unwrap_or(FORMAT);
+        ensure!(
+            format == FORMAT,
+            "the case has format {format}; this version reads {FORMAT}"
+        );
+        let case = self.read_case()?;
+        case.check_limits()?;
+        let recorded = if read_answer {
+            self.read_answer(&case)?
+        } else {
+            None
+        };
+        Ok(Entry {
+            id: self.id.unwrap_or_default(),
+            test: Test::Case(case),
+            recorded,
+        })
+    }
+
+    fn read_case(&mut self) -> Result<Case> {
+        let dtype = numeric_dtype(self.dtype.as_deref().context("`dtype` is missing")?)?;
+        let shape = self.shape.take().context("`shape` is missing")?;
+        let x = read_layout(dtype, &shape, self.strides.take(), self.offset)?;
+        let memory = read_buffer(self.memory.take(), &x, X_START)?;
+        let selector = self.read_selector()?;
+        let operation = match self.operation.unwrap_or_default() {
+            OperationName::Assign => Operation::Assign(self.read_value(&x)?),
+            OperationName::AssignCast => Operation::AssignCast(self.read_value(&x)?),
+            OperationName::OutOfPlace => Operation::OutOfPlace(self.read_value(&x)?),
+            OperationName::Gradient => Operation::Gradient(narrow(
+                self.value_shape
+                    .as_ref()
+                    .context("`value_shape` is missing")?,
+            )),
+        };
+        let (repeat, route) = (self.repeat.unwrap_or(1), self.route.unwrap_or(0));
+        Ok(Case {
+            x,
+            memory,
+            repeat,
+            selector,
+            operation,
+            route,
+        })
+    }
+
+    fn read_selector(&mut self) -> Result<Selector> {
+        let lists = [
+            &self.starts,
+            &self.ends,
+            &self.steps,
+            &self.axes,
+            &self.decrease_axes,
+            &self.none_axes,
+        ];
+        match (
+            read_index(self.index.take(), self.items.take()),
+            lists.iter().any(|list| list.is_some()),
+        ) {
+            (Some(index), false) => Ok(index),
+            (Some(_), true) => bail!("there is both an index and an attribute list; give one"),
+            (None, false) => bail!(
+                "there is no selection: give `index`, or `starts`, `ends`, `steps` and `axes`"
+            ),
+            (None, true) => {
+                let [starts, ends, steps, axes, decrease_axes, none_axes] =
+                    lists.map(|list| narrow(list.as_deref().unwrap_or_default()));
+                Ok(Selector::Attributes(Attributes {
+                    starts,
+                    ends,
+                    steps,
+                    axes,
+                    decrease_axes,
+                    none_axes,
+                }))
+            }
+        }
+    }
+
+    fn read_value(&mut self, x: &Meta) -> Result<Value> {
+        let source = read_index(self.source.take(), self.source_items.take());
+        let Some(shape) = self.value_shape.take() else {
+            let selector = source.context("there is no value: give `value_shape` or `source`")?;
+            return Ok(Value::Tensor {
+                meta: x.clone(),
+                buffer: None,
+                selector,
+            });
+        };
+        if let Some(scalars) = self.scalars.take() {
+            let scalars = scalars.into_iter().map(Into::into).collect();
+            return Ok(Value::Scalars {
+                shape: narrow(&shape),
+                scalars,
+            });
+        }
+        ensure!(
+            source.is_none() || self.value_in_x.is_some(),
+            "there is both `value_shape` and `source`; give one, or add `value_in_x`"
+        );
+        let dtype = self
+            .value_dtype
+            .as_deref()
+            .map_or(Ok(x.dtype), numeric_dtype)?;
+        let meta = read_layout(dtype, &shape, self.value_strides.take(), self.value_offset)?;
+        let buffer = match self.value_in_x {
+            Some(true) => None,
+            _ => Some(read_buffer(self.value_memory.take(), &meta, VALUE_START)?),
+        };
+        Ok(Value::Tensor {
+            meta,
+            buffer,
+            selector: source.unwrap_or(Selector::ALL),
+        })
+    }
+
+    fn read_answer(&mut self, case: &Case) -> Result<Option<Expected>> {
+        let Case { x, .. } = case;
+        let is_error = self.error == Some(true);
+        let memory = match (self.expect_memory.take(), self.expect.take()) {
+            (None, None) => return Ok(is_error.then_some(Err(None))),
+            _ if is_error => bail!("there is both a result and `\"error\": true`; give one"),
+            _ if case.repeat > 1 => bail!("a case with `repeat` takes no recorded result"),
+            (Some(Hex(memory)), _) => memory,
+            (None, Some(entries)) => {
+                let (given, len) = (entries.len(), numel(&x.shape));
+                ensure!(
+                    given == len,
+                    "`expect` has {given} elements, but x has {len}"
+                );
+                x.check_source(case.memory.len())
+                    .context("`expect` needs a valid x")?;
+                let mut memory = case.memory.clone();
+                for (position, entry) in x.positions().into_iter().zip(&entries) {
+                    let bits = element::from_json(entry, x.dtype).context("in `expect`")?;
+                    x.dtype.store(&mut memory, position, bits);
+                }
+                memory
+            }
+        };
+        let (given, len) = (memory.len(), case.memory.len());
+        ensure!(
+            given == len,
+            "`expect_memory` has {given} bytes, but the memory has {len}"
+        );
+        let outputs = self.expect_outputs.take().unwrap_or_default().into_iter();
+        Ok(Some(Ok(Answer {
+            memory,
+            outputs: outputs.map(Dense::try_from).collect::<Result<_>>()?,
+        })))
+    }
+}

@@ -1,0 +1,163 @@
+//! The exhaustive tier: every combination of a few choices, numbered so that it can be sharded.
+
+use crate::element::{VALUE_START, X_START, buffer_of, counting};
+use crate::{Case, Operation};
+use setitem_reference::{DType, Item, Meta, Selector, Value, lower, numel};
+
+const DTYPE: DType = DType::I32;
+
+/// A number read as digits, each in its own base.
+struct Digits(u64);
+
+impl Digits {
+    fn take(&mut self, base: u64) -> usize {
+        let digit = self.0 % base;
+        self.0 /= base;
+        digit as usize
+    }
+}
+
+/// How many numbers a family has, and the case for each. Numbers that repeat a case give none.
+type Family = (u64, fn(&mut Digits) -> Option<Case>);
+
+const FAMILIES: [Family; 4] = [
+    (6 * 18 * 18 * 10 * 2, one_slice),
+    (SHAPES * INDICES * 2 * 3, index_structure),
+    (8 * 8 * (8 * 8) * (8 * 8), self_assignment),
+    (7 * 15, narrow_cast),
+];
+
+pub(crate) fn count() -> u64 {
+    FAMILIES.iter().map(|&(count, _)| count).sum()
+}
+
+pub(crate) fn case(mut number: u64) -> Option<Case> {
+    for (count, family) in FAMILIES {
+        if number < count {
+            return family(&mut Digits(number));
+        }
+        number -= count;
+    }
+    None
+}
+
+fn counting_case(shape: &[usize], selector: Selector, value: Value) -> Case {
+    let memory = counting(DTYPE, X_START, numel(shape));
+    Case::new(
+        Meta::dense(DTYPE, shape),
+        memory,
+        selector,
+        Operation::Assign(value),
+    )
+}
+
+/// The items, or for digit 1 their attributes, with a value whose shape `fit` derives from the target's.
+fn assignment(
+    digits: &mut Digits,
+    shape: &[usize],
+    items: Vec<Item>,
+    fit: impl FnOnce(&mut Digits, &mut Vec<usize>) -> Option<()>,
+) -> Option<Case> {
+    let selector = match digits.take(2) {
+        0 => Selector::Index(items),
+        _ => Selector::Attributes(lower(&items, shape).ok()?),
+    };
+    let target = selector.select(&Meta::dense(DTYPE, shape));
+    let mut value_shape = target.map_or(Vec::new(), |target| target.shape().to_vec());
+    fit(digits, &mut value_shape)?;
+    let buffer = counting(DTYPE, VALUE_START, numel(&value_shape));
+    Some(counting_case(
+        shape,
+        selector,
+        Value::tensor(Meta::dense(DTYPE, &value_shape), buffer),
+    ))
+}
+
+/// Extents to 5; bounds absent, in `-7..=7` or at a limit; steps absent, in `-3..=3` or at a limit.
+fn one_slice(digits: &mut Digits) -> Option<Case> {
+    let extent = digits.take(6);
+    let mut part = |reach: i64| match digits.take(2 * reach as u64 + 4) {
+        0 => None,
+        1 => Some(i64::MIN),
+        2 => Some(i64::MAX),
+        k => Some(k as i64 - 3 - reach),
+    };
+    let slice = Item::Slice(part(7), part(7), part(3));
+    assignment(digits, &[extent], vec![slice], |_, _| Some(()))
+}
+
+/// The shapes of rank 3 or less with extents to 2, and the indices of 4 items or fewer, of 8 kinds.
+const SHAPES: u64 = 1 + 3 + 9 + 27;
+const INDICES: u64 = 1 + 8 + 64 + 512 + 4096;
+
+/// List number `number` of all lists of digits, shortest first.
+fn list(number: usize, base: usize) -> Vec<usize> {
+    let tails = std::iter::successors(number.checked_sub(1), |n| (n / base).checked_sub(1));
+    tails.map(|n| n % base).collect()
+}
+
+/// Each of them with a value that is whole, broadcast along its last axis, or one axis short.
+fn index_structure(digits: &mut Digits) -> Option<Case> {
+    let shape = list(digits.take(SHAPES), 3);
+    let item = |kind| match kind {
+        0 => Item::FULL,
+        1 => Item::Int(-1),
+        2 => Item::Slice(Some(1), None, None),
+        3 => Item::Slice(None, None, Some(-1)),
+        4 => Item::NewAxis,
+        5 => Item::Ellipsis,
+        6 => Item::Array(vec![2], vec![-1, 0]),
+        _ => Item::Mask(vec![2], vec![false, true]),
+    };
+    let items = list(digits.take(INDICES), 8)
+        .into_iter()
+        .map(item)
+        .collect();
+    assignment(digits, &shape, items, |digits, shape| {
+        match digits.take(3) {
+            0 => {}
+            1 => *shape.last_mut().filter(|extent| **extent != 1)? = 1,
+            _ => *shape = shape.get(1..)?.to_vec(),
+        }
+        Some(())
+    })
+}
+
+/// `x[a] = x[b]` for extents to 8, and every two slices of one length with steps to 4 either way.
+fn self_assignment(digits: &mut Digits) -> Option<Case> {
+    let (extent, count) = (digits.take(8) as i64 + 1, digits.take(8) as i64 + 1);
+    let mut slice = || {
+        let (first, step) = (
+            digits.take(8) as i64,
+            [1, -1, 2, -2, 3, -3, 4, -4][digits.take(8)],
+        );
+        let last = first + (count - 1) * step;
+        let end = Some(last + step.signum()).filter(|&end| end >= 0);
+        let fits = first < extent && (0..extent).contains(&last) && (count > 1 || step == 1);
+        fits.then(|| Selector::Index(vec![Item::Slice(Some(first), end, Some(step))]))
+    };
+    let (target, selector) = (slice()?, slice()?);
+    let shape = [extent as usize];
+    let value = Value::Tensor {
+        meta: Meta::dense(DTYPE, &shape),
+        buffer: None,
+        selector,
+    };
+    Some(counting_case(&shape, target, value))
+}
+
+/// Every bit pattern of every dtype of 16 bits or fewer, cast to every dtype.
+fn narrow_cast(digits: &mut Digits) -> Option<Case> {
+    use DType::{BF16, Bool, F16, I8, I16, U8, U16};
+    let from = [Bool, I8, U8, I16, U16, F16, BF16][digits.take(7)];
+    let to = DType::NUMERIC[digits.take(15)];
+    let len = 1 << (8 * from.size());
+    let value = Value::tensor(Meta::dense(from, &[len]), buffer_of(from, 0..len as u128));
+    let (x, memory) = (Meta::dense(to, &[len]), vec![1; len * to.size()]);
+    Some(Case::new(
+        x,
+        memory,
+        Selector::ALL,
+        Operation::AssignCast(value),
+    ))
+}

@@ -1,0 +1,230 @@
+//! The one generator. It turns bytes into a case, for the runner, property tests and fuzzers alike.
+
+mod data;
+mod dice;
+pub(crate) mod exhaustive;
+mod invalid;
+mod layout;
+mod selection;
+mod value;
+
+use crate::selector::{items, raise};
+use crate::{Case, Operation};
+use arbitrary::{Arbitrary, Unstructured};
+use data::Content;
+use dice::Dice;
+pub(crate) use layout::reach;
+use setitem_reference::{DType, Meta, Selector, Value, numel};
+
+/// How many elements a generated case has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum Size {
+    /// Up to about a hundred, with every oddity of the front ends.
+    Small,
+    /// Up to about 20,000, shaped to reach vector and tiled kernels.
+    Medium,
+    /// Up to about a million, to pass thresholds for threads.
+    Big,
+}
+
+/// What generated cases dwell on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Focus {
+    /// Everything.
+    Any,
+    /// Selection by attribute lists, often invalid.
+    Attributes,
+    /// Converting assignment and scalar lists.
+    Casts,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Job {
+    Assign,
+    /// `x[a] = x[b]`
+    Within,
+    /// The value is any layout over the memory of `x`.
+    Overlap,
+    /// `x[a] = v[b]`, where both have one shape.
+    Between,
+    /// `x[...] = v[arrays]`
+    Gather,
+    Scalars,
+    Cast,
+    Gradient,
+}
+
+/// Small and medium cases about everything.
+impl<'data> Arbitrary<'data> for Case {
+    fn arbitrary(bytes: &mut Unstructured<'data>) -> arbitrary::Result<Case> {
+        let size = Dice(bytes).pick(&[Size::Small, Size::Small, Size::Medium]);
+        Ok(Case::generate(bytes, size, Focus::Any))
+    }
+}
+
+impl Case {
+    /// The case that these bytes stand for. Any bytes will do, and 256 are enough.
+    pub fn generate(bytes: &mut Unstructured, size: Size, focus: Focus) -> Case {
+        let dice = &mut Dice(bytes);
+        let route = dice.seed() as u16;
+        let spoils = match (size, focus) {
+            (Size::Big, _) => 0,
+            (_, Focus::Attributes) => dice.below(3),
+            (Size::Small, _) if dice.one_in(6) => dice.pick(&[1, 1, 1, 2]),
+            _ => dice.one_in(32).into(),
+        };
+        let mut case = Case {
+            route,
+            ..valid_case(dice, size, focus)
+        };
+        (0..spoils).for_each(|_| invalid::spoil(dice, &mut case));
+        case
+    }
+}
+
+fn valid_case(dice: &mut Dice, size: Size, focus: Focus) -> Case {
+    use Job::*;
+    let job = match focus {
+        Focus::Casts => dice.pick(&[Cast, Cast, Cast, Scalars]),
+        _ if !dice.one_in(2) => {
+            dice.pick(&[Assign, Assign, Assign, Assign, Assign, Assign, Within, Cast])
+        }
+        _ => dice.pick(&[
+            Assign, Within, Within, Overlap, Between, Gather, Scalars, Cast, Cast, Gradient,
+        ]),
+    };
+    let dtype = match dice.one_in(2) || job == Cast {
+        true => dice.pick(&DType::NUMERIC),
+        false => dice.pick(&[DType::I32, DType::F32, DType::U8, DType::I64, DType::F16]),
+    };
+    let content = match job {
+        Gradient => dice.pick(&[
+            Content::SmallIntegers,
+            Content::SmallIntegers,
+            Content::Fractions,
+        ]),
+        Cast => dice.pick(&[
+            Content::Fractions,
+            Content::Edges,
+            Content::Edges,
+            Content::Raw,
+        ]),
+        _ if size == Size::Small && dice.one_in(6) => Content::Edges,
+        _ if dice.one_in(4) => Content::Raw,
+        _ => Content::Random,
+    };
+    let mut shape = layout::shape(dice, size);
+    let gathered = (job == Gather).then(|| {
+        let selector = Selector::Index(selection::index_with_arrays(dice, &shape, size));
+        value::separate(dice, dtype, &shape, selector, size, content)
+    });
+    if let Some(Ok(read)) = gathered.as_ref().map(Value::shape) {
+        shape = read;
+    }
+    let out_of_place = matches!(job, Assign | Scalars | Within) && dice.one_in(12);
+    let x = layout::layout(dice, dtype, &shape, size, out_of_place || job == Gradient);
+    let selector = match job {
+        Gather => Selector::ALL,
+        _ => selector(dice, &shape, size, focus, job != Gradient && !out_of_place),
+    };
+    let (selector, target) = match selector.select(&x) {
+        Ok(target) => (selector, target),
+        Err(_) => (
+            Selector::ALL,
+            Selector::ALL
+                .select(&x)
+                .expect("any x can be selected whole"),
+        ),
+    };
+
+    let value_shape = value::broadcastable(dice, target.shape(), true);
+    let value = match job {
+        Gather | Gradient => gathered,
+        Assign => Some(value::separate(
+            dice,
+            dtype,
+            &value_shape,
+            Selector::ALL,
+            size,
+            content,
+        )),
+        Cast => {
+            let from = dice.pick(&[DType::F32, DType::F64, DType::I32, DType::U8]);
+            let from = if dice.one_in(2) {
+                from
+            } else {
+                dice.pick(&DType::NUMERIC)
+            };
+            Some(value::separate(
+                dice,
+                from,
+                &value_shape,
+                Selector::ALL,
+                size,
+                content,
+            ))
+        }
+        Scalars => {
+            let scalars = data::scalars(dice, numel(&value_shape));
+            Some(Value::Scalars {
+                shape: value_shape.clone(),
+                scalars,
+            })
+        }
+        Overlap => Some(value::overlapping(dice, dtype, &target, size)),
+        Within | Between => {
+            let own = match &selector {
+                Selector::Attributes(attributes) => raise(attributes, &shape),
+                _ => items(&selector).map(Into::into),
+            };
+            let source = selection::sibling(dice, &own.unwrap_or_default(), &shape);
+            let selector = Selector::Index(source);
+            Some(match job {
+                Within => Value::Tensor {
+                    meta: x.clone(),
+                    buffer: None,
+                    selector,
+                },
+                _ => value::separate(dice, dtype, &shape, selector, size, content),
+            })
+        }
+    };
+
+    let inside: Option<&Meta> = match &value {
+        Some(Value::Tensor {
+            meta, buffer: None, ..
+        }) => Some(meta),
+        _ => None,
+    };
+    let len = reach(&x).max(inside.map_or(0, reach)) + layout::guard(dice, size);
+    let content = if job == Cast {
+        Content::Random
+    } else {
+        content
+    };
+    let memory = data::buffer(dice, dtype, len, content);
+    let operation = match value {
+        None => Operation::Gradient(value_shape),
+        Some(value) if job == Cast => Operation::AssignCast(value),
+        Some(value) if out_of_place => Operation::OutOfPlace(value),
+        Some(value) => Operation::Assign(value),
+    };
+    Case::new(x, memory, selector, operation)
+}
+
+fn selector(dice: &mut Dice, shape: &[usize], size: Size, focus: Focus, arrays: bool) -> Selector {
+    let form = dice.below(10);
+    if focus == Focus::Attributes || form >= if arrays { 7 } else { 4 } {
+        return Selector::Attributes(selection::attributes(dice, shape, size));
+    }
+    let items = match form {
+        5 | 6 => selection::index_with_arrays(dice, shape, size),
+        _ => selection::index(dice, shape, size),
+    };
+    match size == Size::Small && dice.one_in(8) {
+        true => Selector::Text(selection::text(dice, &items)),
+        false => Selector::Index(items),
+    }
+}

@@ -1,0 +1,137 @@
+//! Reports as one self-contained page. `maud` escapes all text.
+
+use super::{Counts, Group, Report};
+use crate::compare::Grid;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use setitem_reference::Rule;
+
+/// A longer row of cells wraps.
+const MAX_COLUMNS: usize = 16;
+
+pub(crate) fn html(reports: &[Report]) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta name="setitem-conformance-format" content=(crate::format::FORMAT);
+                title { "setitem conformance" }
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body {
+                h1 { "Conformance of " code { "x[index] = value" } }
+                (matrix(reports))
+                @for (number, report) in reports.iter().enumerate() { (subject(number, report)) }
+            }
+        }
+    };
+    page.into_string()
+}
+
+fn matrix(reports: &[Report]) -> Markup {
+    let seen = |&&rule: &&Rule| {
+        reports
+            .iter()
+            .any(|report| report.counts_of(rule) != Counts::default())
+    };
+    html! {
+        p.note { "Each cell counts the tests that use the rule. A failure counts under the rules that its shrunk case still uses." }
+        div.scroll { table.matrix {
+            thead { tr {
+                th colspan="2" { "Rule" }
+                @for (number, report) in reports.iter().enumerate() {
+                    th { a href={ "#subject-" (number) } { (report.subject) } }
+                }
+            } }
+            tbody { @for &rule in Rule::ALL.iter().filter(seen) {
+                tr {
+                    th { (rule) }
+                    td { (rule.title()) }
+                    @for (number, report) in reports.iter().enumerate() { (matrix_cell(number, report, rule)) }
+                }
+            } }
+        } }
+    }
+}
+
+fn matrix_cell(number: usize, report: &Report, rule: Rule) -> Markup {
+    let Counts {
+        passed,
+        unsupported,
+        known,
+        failed,
+    } = report.counts_of(rule);
+    let group = report
+        .groups
+        .iter()
+        .position(|group| group.rules.contains(&rule.to_string()));
+    let class = if group.is_some() {
+        "fail"
+    } else if passed > 0 {
+        "pass"
+    } else {
+        "none"
+    };
+    html! {
+        td class=(class) {
+            @if let Some(group) = group { a href={ "#failure-" (number) "-" (group) } { (failed) " failed" } " " }
+            @if passed > 0 { (passed) " passed " }
+            @if unsupported > 0 { small { (unsupported) " unsupported" } " " }
+            @if known > 0 { small { (known) " known" } }
+        }
+    }
+}
+
+fn subject(number: usize, report: &Report) -> Markup {
+    html! {
+        h2 id={ "subject-" (number) } { (report.subject) }
+        p { (report.summary()) " (" (report.run_name()) ")" }
+        ul.note { @for (class, reason, count) in report.reasons() { li { (count) " " (class) ": " (reason) } } }
+        @if !report.unexpected_passes.is_empty() {
+            p { "Listed as expected failures, but passing: " (report.unexpected_passes.join(", ")) }
+        }
+        @for (k, group) in report.groups.iter().enumerate() {
+            section id={ "failure-" (number) "-" (k) } { (failure(group)) }
+        }
+    }
+}
+
+fn failure(group: &Group) -> Markup {
+    html! {
+        h3 { (group.title()) " " small { (group.count) " in all, such as " (group.id) } }
+        p.note { (group.uses.join(", ")) }
+        pre { (group.listing) }
+        p { (group.message) }
+        @if let Some(grid) = &group.grid {
+            div.grids {
+                (cells(grid, "Expected", &grid.expected))
+                (cells(grid, "Actual", &grid.actual))
+            }
+        }
+        details { summary { "Line for a case file" } pre { (group.case) } }
+    }
+}
+
+/// The last axis runs across. A gap sets off each plane of the last two.
+fn cells(grid: &Grid, side: &str, cells: &[String]) -> Markup {
+    let width = grid.shape.last().map_or(1, |&extent| extent.max(1));
+    let rows_per_plane = grid
+        .shape
+        .iter()
+        .nth_back(1)
+        .map_or(1, |&extent| extent.max(1));
+    let numbered: Vec<_> = cells.iter().enumerate().collect();
+    html! {
+        table.grid {
+            caption { (side) ": " (grid.of) " " (format!("{:?}", grid.shape)) }
+            @for (row, whole) in numbered.chunks(width).enumerate() {
+                @for part in whole.chunks(MAX_COLUMNS) {
+                    tr.plane[row > 0 && row % rows_per_plane == 0] {
+                        @for (k, cell) in part { td.wrong[grid.wrong.contains(k)] { (cell) } }
+                    }
+                }
+            }
+        }
+    }
+}

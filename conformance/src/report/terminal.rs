@@ -1,0 +1,135 @@
+//! A report as text.
+
+use super::{Counts, Group, Report};
+use setitem_reference::Rule;
+use std::fmt::{self, Display, Formatter};
+
+/// The most cells or list entries that one line shows.
+const SHOWN: usize = 32;
+
+impl Report {
+    /// The run, and the shard if it is only one of several.
+    pub(super) fn run_name(&self) -> String {
+        let shard = self.shards[0];
+        match self.is_whole() {
+            true => self.run.clone(),
+            false => format!("{}, shard {}/{}", self.run, shard.index, shard.count),
+        }
+    }
+
+    pub(super) fn summary(&self) -> String {
+        let Counts {
+            passed,
+            failed,
+            unsupported,
+            known,
+        } = self.counts();
+        let verdict = match (self.conforms(), self.is_failure()) {
+            (true, _) => "conforms",
+            (_, true) => "does not conform",
+            _ => "was not judged on any test",
+        };
+        let known = if known > 0 {
+            format!(", {known} known")
+        } else {
+            String::new()
+        };
+        let stopped = if self.stopped_early {
+            "; stopped early after too many timeouts"
+        } else {
+            ""
+        };
+        format!(
+            "{} {verdict}: {passed} passed, {failed} failed, {unsupported} unsupported{known}{stopped}",
+            self.subject
+        )
+    }
+}
+
+impl Display for Report {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        writeln!(f, "{} ({})\n", self.subject, self.run_name())?;
+        writeln!(
+            f,
+            "{:<40}{:>8}{:>8}{:>13}{:>7}",
+            "rule", "passed", "failed", "unsupported", "known"
+        )?;
+        for &rule in Rule::ALL {
+            let counts @ Counts {
+                passed,
+                failed,
+                unsupported,
+                known,
+            } = self.counts_of(rule);
+            if counts != Counts::default() {
+                writeln!(
+                    f,
+                    "{rule:<4}{:<36}{passed:>8}{failed:>8}{unsupported:>13}{known:>7}",
+                    rule.title()
+                )?;
+            }
+        }
+        writeln!(f)?;
+        for (class, reason, count) in self.reasons() {
+            writeln!(f, "{count:>8} {class}: {reason}")?;
+        }
+        if self.reasons().next().is_some() {
+            writeln!(f)?;
+        }
+        for group in &self.groups {
+            writeln!(f, "{group}")?;
+        }
+        if !self.unexpected_passes.is_empty() {
+            let ids = shortened(&self.unexpected_passes);
+            writeln!(
+                f,
+                "Listed as expected failures, but passing; take them off the list: {ids}\n"
+            )?;
+        }
+        writeln!(f, "{} ({:.1} s)", self.summary(), self.seconds)
+    }
+}
+
+fn shortened(entries: &[String]) -> String {
+    let more = if entries.len() > SHOWN { ", ..." } else { "" };
+    entries[..entries.len().min(SHOWN)].join(", ") + more
+}
+
+impl Group {
+    pub(super) fn title(&self) -> String {
+        format!("{}: {}", self.rules.join(" "), self.kind.name())
+    }
+}
+
+impl Display for Group {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let tests = if self.count == 1 { "test" } else { "tests" };
+        writeln!(
+            f,
+            "FAIL {} ({} {tests}, such as {})",
+            self.title(),
+            self.count,
+            self.id
+        )?;
+        if !self.uses.is_empty() {
+            writeln!(f, "  uses      {}", self.uses.join(", "))?;
+        }
+        for line in self.listing.lines() {
+            writeln!(f, "  {line}")?;
+        }
+        if let Some(grid) = self
+            .grid
+            .as_ref()
+            .filter(|grid| grid.expected.len() <= SHOWN)
+        {
+            writeln!(
+                f,
+                "  expected  [{}]  ({})",
+                shortened(&grid.expected),
+                grid.of
+            )?;
+            writeln!(f, "  actual    [{}]", shortened(&grid.actual))?;
+        }
+        writeln!(f, "  {}", self.message.replace('\n', "\n  "))
+    }
+}

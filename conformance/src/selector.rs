@@ -1,0 +1,68 @@
+//! Moving between the forms of a selector.
+
+use setitem_reference::{Attributes, Item, Selector, parse_index};
+use std::borrow::Cow;
+
+/// The items of an index, or of text that parses.
+pub(crate) fn items(selector: &Selector) -> Option<Cow<'_, [Item]>> {
+    match selector {
+        Selector::Index(items) => Some(Cow::Borrowed(items)),
+        Selector::Text(text) => parse_index(text).ok().map(Cow::Owned),
+        Selector::Attributes(_) => None,
+    }
+}
+
+/// The index that says what valid attributes say, with their own bounds.
+pub(crate) fn raise(attributes: &Attributes, shape: &[usize]) -> Option<Vec<Item>> {
+    let spans = attributes.spans(shape).ok()?;
+    let Attributes {
+        starts,
+        ends,
+        steps,
+        axes,
+        decrease_axes,
+        none_axes,
+    } = attributes;
+    let mut nones = none_axes.iter().peekable();
+    let mut items = Vec::new();
+    for (axis, span) in (0..).zip(spans) {
+        while nones.next_if_eq(&&axis).is_some() {
+            items.push(Item::NewAxis);
+        }
+        items.push(match axes.iter().position(|&a| a == axis) {
+            _ if decrease_axes.contains(&axis) => Item::Int(span.first as i64),
+            Some(k) => Item::Slice(Some(starts[k]), Some(ends[k]), Some(steps[k])),
+            None => Item::FULL,
+        });
+    }
+    items.extend(nones.map(|_| Item::NewAxis));
+    Some(items)
+}
+
+/// The first axis of `x` that each item stands on.
+pub(crate) fn item_axes(items: &[Item], rank: usize) -> Vec<usize> {
+    let skipped = rank.saturating_sub(items.iter().map(Item::axes).sum());
+    let mut next = 0;
+    let advance = |item: &Item| {
+        let axis = next;
+        next += if *item == Item::Ellipsis {
+            skipped
+        } else {
+            item.axes()
+        };
+        axis
+    };
+    items.iter().map(advance).collect()
+}
+
+/// The items with `...` and the axes after the last item written out as `:`.
+pub(crate) fn spelled_out(items: &[Item], rank: usize) -> Vec<Item> {
+    let skipped = rank.saturating_sub(items.iter().map(Item::axes).sum());
+    let at = items.iter().position(|item| *item == Item::Ellipsis);
+    let mut items = items.to_vec();
+    items.splice(
+        at.map_or(items.len()..items.len(), |k| k..k + 1),
+        vec![Item::FULL; skipped],
+    );
+    items
+}

@@ -1,0 +1,147 @@
+//! Edits that move the elements of `x` or of the value into a plainer layout.
+
+use super::{Edit, edit};
+use crate::Case;
+use crate::element::{VALUE_START, X_START, counting};
+use crate::generate::reach;
+use setitem_reference::{Item, Meta, Selector, Value, numel};
+
+type Plan = fn(&Meta) -> Vec<isize>;
+
+pub(super) fn edits() -> Vec<Edit> {
+    let dense: Plan = |meta| Meta::dense(meta.dtype, &meta.shape).strides;
+    let forwards: Plan = |meta| packed(meta).iter().map(|stride| stride.abs()).collect();
+    let same: Plan = |meta| meta.strides.clone();
+    let mut edits = vec![edit(as_slices), edit(trim_shared)];
+    edits.push(edit(|case| start_afresh(case, &case.x.shape.clone())));
+    for plan in [dense, forwards, packed, same] {
+        for guards in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+            edits.push(edit(move |case| move_x(case, plan, guards)));
+            edits.push(edit(move |case| match case.value_mut()? {
+                Value::Tensor {
+                    meta,
+                    buffer: Some(buffer),
+                    ..
+                } => repack(meta, buffer, plan, guards, VALUE_START),
+                _ => None,
+            }));
+        }
+    }
+    edits
+}
+
+/// Gives `x` a dense layout of this shape, over new memory.
+pub(super) fn start_afresh(case: &mut Case, shape: &[usize]) -> Option<()> {
+    if numel(shape) > crate::MAX_ELEMENTS {
+        return None;
+    }
+    let dtype = case.x.dtype;
+    case.memory = counting(dtype, X_START, numel(shape));
+    replace_x(case, Meta::dense(dtype, shape))
+}
+
+/// A value that is a selection of `x` follows it; any other layout over its memory cannot.
+fn replace_x(case: &mut Case, new: Meta) -> Option<()> {
+    let old = std::mem::replace(&mut case.x, new.clone());
+    match case.value_mut() {
+        Some(Value::Tensor {
+            meta, buffer: None, ..
+        }) => (*meta == old).then(|| *meta = new),
+        _ => Some(()),
+    }
+}
+
+fn move_x(case: &mut Case, plan: Plan, guards: (usize, usize)) -> Option<()> {
+    let mut new = case.x.clone();
+    repack(&mut new, &mut case.memory, plan, guards, X_START)?;
+    replace_x(case, new)
+}
+
+/// The same order of axes and the same directions, without gaps.
+fn packed(meta: &Meta) -> Vec<isize> {
+    let mut order: Vec<usize> = (0..meta.shape.len()).rev().collect();
+    order.sort_by_key(|&axis| meta.strides[axis].unsigned_abs());
+    let (mut strides, mut next) = (vec![0; order.len()], 1);
+    for axis in order.into_iter().filter(|&axis| meta.strides[axis] != 0) {
+        strides[axis] = next * meta.strides[axis].signum();
+        next *= meta.shape[axis].max(1) as isize;
+    }
+    strides
+}
+
+/// Moves a tensor to new strides in a new buffer, with so many guard elements before and after.
+fn repack(
+    meta: &mut Meta,
+    buffer: &mut Vec<u8>,
+    plan: Plan,
+    guards: (usize, usize),
+    start: i128,
+) -> Option<()> {
+    meta.check_source(buffer.len()).ok()?;
+    let mut new = Meta {
+        strides: plan(meta),
+        offset: 0,
+        ..meta.clone()
+    };
+    new.offset = guards.0 + new.bounds().map_or(0, |(low, _)| -low as usize);
+    let (size, mut moved) = (
+        meta.dtype.size(),
+        counting(meta.dtype, start, reach(&new) + guards.1),
+    );
+    for (from, to) in meta.positions().into_iter().zip(new.positions()) {
+        moved[to * size..][..size].copy_from_slice(&buffer[from * size..][..size]);
+    }
+    (*meta, *buffer) = (new, moved);
+    Some(())
+}
+
+/// Cuts shared memory down to what the selection and the value reach.
+fn trim_shared(case: &mut Case) -> Option<()> {
+    let region = case.region().filter(|_| case.is_aliased())?;
+    let (mut x, mut source) = (region.destination, region.source);
+    let (low, high) = (
+        x.bounds()?.0.min(source.bounds()?.0) as usize,
+        reach(&x).max(reach(&source)),
+    );
+    for meta in [&mut x, &mut source] {
+        meta.offset -= low;
+    }
+    case.memory = case.memory[low * x.dtype.size()..high * x.dtype.size()].to_vec();
+    (case.x, case.selector) = (x, Selector::ALL);
+    Some(
+        *case.value_mut()? = Value::Tensor {
+            meta: source,
+            buffer: None,
+            selector: Selector::ALL,
+        },
+    )
+}
+
+/// Says an overlapping assignment along one axis as `x[a] = x[b]`, on a flat `x`.
+fn as_slices(case: &mut Case) -> Option<()> {
+    trim_shared(case)?;
+    let slice = |meta: &Meta| {
+        let mut long = meta
+            .shape
+            .iter()
+            .zip(&meta.strides)
+            .filter(|&(&n, &stride)| n > 1 && stride != 0);
+        let (count, step) = long
+            .next()
+            .map_or((1, 1), |(&n, &stride)| (n as i64, stride as i64));
+        let first = meta.offset as i64;
+        let end = Some(first + (count - 1) * step + step.signum()).filter(|&end| end >= 0);
+        let item = Item::Slice(Some(first), end, Some(step).filter(|&step| step != 1));
+        long.next().is_none().then(|| Selector::Index(vec![item]))
+    };
+    let (target, selector) = (slice(&case.x)?, slice(case.source()?.0)?);
+    let flat = Meta::dense(case.x.dtype, &[case.memory.len() / case.x.dtype.size()]);
+    (case.x, case.selector) = (flat.clone(), target);
+    Some(
+        *case.value_mut()? = Value::Tensor {
+            meta: flat,
+            buffer: None,
+            selector,
+        },
+    )
+}

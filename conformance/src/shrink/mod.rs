@@ -1,0 +1,199 @@
+//! The one shrinker: it tries small edits, and keeps those that give a simpler case that still fails.
+
+mod axes;
+mod memory;
+mod selectors;
+mod values;
+
+use crate::element::{VALUE_START, X_START, counting};
+use crate::facts::{EMPTY_SELECTION, EMPTY_X, Facts, INVALID, RANK_0};
+use crate::{Case, Operation};
+use setitem_reference::{Item, Rule, Selector, Value, numel};
+use values::Fit;
+
+/// A change to a copy of a case; `None` if it does not apply.
+type Edit = Box<dyn Fn(&mut Case) -> Option<()>>;
+
+fn edit(change: impl Fn(&mut Case) -> Option<()> + 'static) -> Edit {
+    Box::new(change)
+}
+
+impl Case {
+    /// Cases that are strictly simpler than this one, the boldest first.
+    /// Taking one again and again always comes to an end.
+    pub fn simpler(&self) -> impl Iterator<Item = Case> + use<> {
+        let case = self.clone();
+        let facts = facts(&case);
+        let weight = weight(&case, &facts);
+        let edits = if case.repeat > 1 {
+            Vec::new()
+        } else {
+            edits(&case)
+        };
+        let edited = edits.into_iter().flat_map(move |edit| {
+            let mut edited = case.clone();
+            match edit(&mut edited) {
+                Some(()) if edited != case => refitted(&case, edited),
+                _ => Vec::new(),
+            }
+        });
+        edited.filter(move |candidate| {
+            candidate.check_limits().is_ok() && {
+                let own = self::facts(candidate);
+                !strays(&facts, &own) && self::weight(candidate, &own) < weight
+            }
+        })
+    }
+}
+
+fn facts(case: &Case) -> Facts {
+    Facts::of(case, case.answer().err().as_ref())
+}
+
+fn edits(case: &Case) -> Vec<Edit> {
+    let mut edits = axes::halvings(case);
+    edits.extend(values::edits(case));
+    edits.extend(memory::edits());
+    edits.extend(axes::edits(case));
+    edits.extend(selectors::edits(case));
+    edits.push(edit(|case| Some(case.route = 0)));
+    edits
+}
+
+/// The edited case as it is and, if its target shape has changed, with the value made to fit again.
+fn refitted(before: &Case, edited: Case) -> Vec<Case> {
+    let mut cases = Vec::new();
+    if let (Some(old), Some(new)) = (before.target_shape(), edited.target_shape())
+        && old != new
+    {
+        for fit in [Fit::Front, Fit::Back, Fit::Whole] {
+            let mut case = edited.clone();
+            if values::refit(&mut case, &old, &new, fit).is_some() && !cases.contains(&case) {
+                cases.push(case);
+            }
+        }
+    }
+    if !cases.contains(&edited) {
+        cases.push(edited);
+    }
+    cases
+}
+
+/// Whether a candidate has wandered into a corner where it could fail for another reason.
+fn strays(before: &Facts, after: &Facts) -> bool {
+    let corner = |usage: &&(Rule, &str)| {
+        [RANK_0, EMPTY_X, EMPTY_SELECTION].contains(usage)
+            || usage.1 == INVALID
+            || usage.0 == Rule::E4
+    };
+    before.is_valid() != after.is_valid()
+        || after
+            .uses
+            .iter()
+            .filter(corner)
+            .any(|u| !before.uses.contains(u))
+}
+
+/// Simpler is less: fewer elements first, then fewer rules in play, then smaller numbers.
+fn weight(case: &Case, facts: &Facts) -> [u128; 6] {
+    let size = |shape: &[usize]| {
+        shape
+            .iter()
+            .fold(1u128, |n, &e| n.saturating_mul(e.max(1) as u128))
+    };
+    let memory = (case.memory.len() / case.x.dtype.size()) as u128;
+    let x = if case.is_aliased() {
+        memory.max(1)
+    } else {
+        size(&case.x.shape)
+    };
+    let target = size(&case.target_shape().unwrap_or_default());
+    // A slice reads better than the strides that select the same.
+    let uses = facts.uses.iter().map(|u| {
+        if matches!(u.0, Rule::M2 | Rule::M5) {
+            3
+        } else {
+            1
+        }
+    });
+
+    let mut axes = case.x.shape.len();
+    let mut numbers = selector_weight(&case.selector) + u128::from(case.route);
+    let (mut stored, mut odd_data) = (memory, 0);
+    let mut buffers = vec![(case.x.dtype, X_START, &case.memory)];
+    let mut layouts = vec![&case.x];
+    match (&case.operation, case.value()) {
+        (
+            _,
+            Some(Value::Tensor {
+                meta,
+                buffer,
+                selector,
+            }),
+        ) => {
+            numbers += selector_weight(selector) + u128::from(case.converts());
+            layouts.push(meta);
+            axes += meta.shape.len();
+            if let Some(buffer) = buffer {
+                stored += (buffer.len() / meta.dtype.size()) as u128;
+                buffers.push((meta.dtype, VALUE_START, buffer));
+            }
+        }
+        (_, Some(Value::Scalars { shape, .. })) | (Operation::Gradient(shape), _) => {
+            (axes, stored) = (axes + shape.len(), stored + numel(shape) as u128);
+        }
+        _ => {}
+    }
+    for meta in layouts {
+        let strides = meta.strides.iter().map(|stride| stride.unsigned_abs());
+        numbers += strides
+            .chain([meta.offset])
+            .map(|n| n as u128)
+            .sum::<u128>();
+    }
+    for (dtype, start, buffer) in buffers {
+        odd_data += u128::from(*buffer != counting(dtype, start, buffer.len() / dtype.size()));
+    }
+    [
+        x.saturating_add(target),
+        uses.sum(),
+        axes as u128,
+        stored,
+        numbers,
+        odd_data,
+    ]
+}
+
+fn selector_weight(selector: &Selector) -> u128 {
+    let number = |n: &i64| 1 + 2 * u128::from(n.unsigned_abs()) + u128::from(*n < 0);
+    let item = |item: &Item| match item {
+        Item::Int(index) => 1 + number(index),
+        Item::Slice(a, b, c) => 1 + [a, b, c].into_iter().flatten().map(number).sum::<u128>(),
+        Item::Array(shape, entries) => {
+            shape.len() as u128 + entries.iter().map(number).sum::<u128>() + 1
+        }
+        Item::Mask(_, entries) => {
+            entries
+                .iter()
+                .map(|&entry| 1 + u128::from(entry))
+                .sum::<u128>()
+                + 1
+        }
+        Item::NewAxis | Item::Ellipsis => 1,
+    };
+    match selector {
+        Selector::Index(items) => items.iter().map(item).sum(),
+        Selector::Text(text) => (1 << 80) + text.len() as u128,
+        Selector::Attributes(a) => {
+            let lists = [
+                &a.starts,
+                &a.ends,
+                &a.steps,
+                &a.axes,
+                &a.decrease_axes,
+                &a.none_axes,
+            ];
+            (1 << 80) + lists.into_iter().flatten().map(number).sum::<u128>()
+        }
+    }
+}

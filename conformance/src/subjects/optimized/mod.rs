@@ -1,0 +1,44 @@
+//! The `setitem` crate as a subject.
+//!
+//! A case's `route` chooses among the entry points that must give the same result.
+
+mod calls;
+mod host;
+pub(crate) mod operands;
+mod route;
+
+use crate::{Capabilities, Case, Feature, Operation, Refusal, Subject};
+pub(crate) use calls::run_on;
+use route::Route;
+use setitem_reference::{Dense, Rule};
+
+/// The `setitem` crate, on the CPU.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Optimized;
+
+impl Subject for Optimized {
+    fn capabilities(&self) -> Capabilities {
+        // It declares no limit of rank, so that its refusal past `MAX_RANK` is checked too.
+        Capabilities::new("optimized", Feature::ALL).without(&[Feature::Region])
+    }
+
+    fn run(&mut self, case: &Case, memory: &mut [u8]) -> Result<Vec<Dense>, Refusal> {
+        let host = host::Host::new(case);
+        match &case.operation {
+            Operation::OutOfPlace(value) => Ok(vec![host.out_of_place(case, value, memory)?]),
+            // A copy would double the memory that it needs.
+            _ if case.repeat > 1 => calls::run_in(&host, case, memory),
+            _ => run_on(&host, case, memory),
+        }
+    }
+}
+
+impl From<setitem::Error> for Refusal {
+    fn from(error: setitem::Error) -> Refusal {
+        Refusal::Error {
+            rule: Rule::from_label(error.rule()),
+            message: error.to_string(),
+        }
+    }
+}

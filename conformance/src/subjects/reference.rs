@@ -1,0 +1,22 @@
+//! The reference as a subject.
+
+use crate::{Capabilities, Case, Feature, Refusal, Subject};
+use setitem_reference::Dense;
+
+/// The `setitem-reference` crate. It is judged by recorded cases, and judges everything else.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Reference;
+
+impl Subject for Reference {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::new("reference", Feature::ALL).without(&[Feature::Large, Feature::Region])
+    }
+
+    fn run(&mut self, case: &Case, memory: &mut [u8]) -> Result<Vec<Dense>, Refusal> {
+        case.run_reference(memory).map_err(|error| Refusal::Error {
+            rule: error.rules().first().copied(),
+            message: error.to_string(),
+        })
+    }
+}

@@ -1,0 +1,258 @@
+//! Which tests a run consists of.
+
+use crate::format::wire::numeric_dtype;
+use crate::format::{Entry, lines};
+use crate::generate::exhaustive;
+use crate::test::Trial;
+use crate::{Case, Focus, Size, Test, large};
+use anyhow::{Context, Result, ensure};
+use arbitrary::Unstructured;
+use rand_xoshiro::SplitMix64;
+use rand_xoshiro::rand_core::{RngCore, SeedableRng};
+use serde::{Deserialize, Serialize};
+use setitem_reference::{DType, Rule};
+use std::fs::File;
+use std::io::BufReader;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+/// A set of generated tests.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum Tier {
+    /// 20,000 random tests: seconds.
+    #[default]
+    Quick,
+    /// Every combination of slices, index items, self-assignments and narrow casts on small shapes.
+    Exhaustive,
+    /// 2,000,000 random tests, of which the quick tier is the start.
+    Long,
+    /// A few cases past 2^32 elements. Needs 4.3 GB of memory.
+    Large,
+}
+
+/// Part `index` of `count`, numbered from 1. It is written `2/8`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Shard {
+    pub(crate) index: u64,
+    pub(crate) count: u64,
+}
+
+impl Default for Shard {
+    fn default() -> Shard {
+        Shard { index: 1, count: 1 }
+    }
+}
+
+impl FromStr for Shard {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Shard> {
+        let (index, count) = text.split_once('/').context("expected i/n, such as 2/8")?;
+        let (index, count) = (index.parse::<u32>()?.into(), count.parse::<u32>()?.into());
+        ensure!((1..=count).contains(&index), "i/n needs 1 <= i <= n");
+        Ok(Shard { index, count })
+    }
+}
+
+impl Shard {
+    /// The share of this shard that falls to one of several workers.
+    pub(crate) fn split(self, worker: usize, workers: usize) -> Shard {
+        Shard {
+            index: self.index + self.count * worker as u64,
+            count: self.count * workers as u64,
+        }
+    }
+}
+
+/// What to run. The default is the quick tier with seed 0.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[non_exhaustive]
+pub struct Suite {
+    /// The generated tests to run.
+    #[arg(long, value_enum, default_value_t)]
+    pub tier: Tier,
+    /// Case files to run instead of a tier.
+    #[arg(long, num_args = 1.., value_name = "FILE", conflicts_with_all = ["tier", "seed", "count", "size"])]
+    pub cases: Vec<PathBuf>,
+    /// Chooses the random tests.
+    #[arg(long, default_value_t)]
+    pub seed: u64,
+    /// How many tests to generate, before any filter, in place of the tier's own number.
+    #[arg(long)]
+    pub count: Option<u64>,
+    /// Makes every random test a case of this size.
+    #[arg(long, value_enum)]
+    pub size: Option<Size>,
+    /// Keeps only tests that use one of these rules, such as S3,S6 or C for a whole family.
+    #[arg(long = "rule", value_delimiter = ',', value_name = "RULE", value_parser = rule_prefix)]
+    pub rules: Vec<String>,
+    /// Leaves out tests that use one of these rules.
+    #[arg(long = "skip-rule", value_delimiter = ',', value_name = "RULE", value_parser = rule_prefix)]
+    pub skip_rules: Vec<String>,
+    /// Keeps only cases with one of these dtypes, by NumPy's names.
+    #[arg(long = "dtype", value_delimiter = ',', value_name = "DTYPE", value_parser = numeric_dtype)]
+    pub dtypes: Vec<DType>,
+    /// Runs part I of N. The `report` command merges the parts.
+    #[arg(long, default_value = "1/1", value_name = "I/N")]
+    pub shard: Shard,
+}
+
+fn names(text: &str, rule: Rule) -> bool {
+    rule.label() == text || &rule.label()[..1] == text
+}
+
+fn rule_prefix(text: &str) -> Result<String> {
+    let text = text.to_uppercase();
+    let known = Rule::ALL.iter().any(|&rule| names(&text, rule));
+    ensure!(
+        known,
+        "{text} is neither a rule, such as S3, nor a family, such as S"
+    );
+    Ok(text)
+}
+
+impl Suite {
+    /// The run in words. Only shards that have the same description merge.
+    pub(crate) fn description(&self) -> String {
+        let mut words = vec![match (&self.cases[..], self.tier) {
+            ([], Tier::Quick) => format!("quick tier, seed {}", self.seed),
+            ([], Tier::Long) => format!("long tier, seed {}", self.seed),
+            ([], Tier::Exhaustive) => "exhaustive tier".into(),
+            ([], Tier::Large) => "large tier".into(),
+            (files, _) => {
+                let names = files
+                    .iter()
+                    .map(|file| file.file_name().unwrap_or_default().to_string_lossy());
+                names.collect::<Vec<_>>().join(", ")
+            }
+        }];
+        words.extend(self.count.map(|count| format!("first {count}")));
+        words.extend(
+            self.size
+                .map(|size| format!("{size:?} cases").to_lowercase()),
+        );
+        let dtypes = self.dtypes.iter().map(DType::to_string).collect();
+        for (label, list) in [
+            ("only", &self.rules),
+            ("without", &self.skip_rules),
+            ("only", &dtypes),
+        ] {
+            words.extend((!list.is_empty()).then(|| format!("{label} {}", list.join(" "))));
+        }
+        words.join(", ")
+    }
+
+    /// How many tests there are to generate in all shards; `None` for case files.
+    pub(crate) fn len(&self) -> Option<u64> {
+        let count = self.count.unwrap_or(u64::MAX);
+        self.cases.is_empty().then(|| match self.tier {
+            Tier::Quick => self.count.unwrap_or(20_000),
+            Tier::Long => self.count.unwrap_or(2_000_000),
+            Tier::Exhaustive => exhaustive::count().min(count),
+            Tier::Large => large::COUNT.min(count),
+        })
+    }
+
+    /// Hands `visit` each test of a shard in turn, with its id, for as long as it says true.
+    /// `None` stands for a test that a filter left out.
+    pub(crate) fn for_each(
+        &self,
+        shard: Shard,
+        mut visit: impl FnMut(Option<(String, Trial)>) -> Result<bool>,
+    ) -> Result<()> {
+        for name in self.rules.iter().chain(&self.skip_rules) {
+            ensure!(
+                rule_prefix(name)? == *name,
+                "rule {name} is not in upper case"
+            );
+        }
+        let mut offer = |entry: Option<(String, Test, _)>| {
+            let trial = entry.map(|(id, test, recorded)| (id, Trial::new(test, recorded)));
+            visit(trial.filter(|(_, trial)| self.keeps(trial)))
+        };
+        for number in (shard.index - 1..self.len().unwrap_or(0)).step_by(shard.count as usize) {
+            if !offer(self.generated(number).map(|(id, test)| (id, test, None)))? {
+                return Ok(());
+            }
+        }
+        let mut numbers = 0..;
+        for path in &self.cases {
+            let file =
+                File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
+            for (line, number) in
+                lines(path.display().to_string(), BufReader::new(file)).zip(&mut numbers)
+            {
+                let line = line?;
+                if number % shard.count != shard.index - 1 {
+                    continue;
+                }
+                let Entry { id, test, recorded } = line.entry(true)?;
+                let id = match id {
+                    serde_json::Value::Null => line.place,
+                    serde_json::Value::String(id) => id,
+                    other => other.to_string(),
+                };
+                if !offer(Some((id, test, recorded)))? {
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn keeps(&self, trial: &Trial) -> bool {
+        let uses = |list: &[String]| {
+            list.iter().any(|text| {
+                trial
+                    .facts
+                    .covered()
+                    .into_iter()
+                    .any(|rule| names(text, rule))
+            })
+        };
+        (self.rules.is_empty() || uses(&self.rules))
+            && !uses(&self.skip_rules)
+            && (self.dtypes.is_empty()
+                || trial.test.dtypes().iter().any(|d| self.dtypes.contains(d)))
+    }
+
+    fn generated(&self, number: u64) -> Option<(String, Test)> {
+        Some(match self.tier {
+            Tier::Quick | Tier::Long => {
+                let size = self
+                    .size
+                    .map_or(String::new(), |size| format!("{size:?}-").to_lowercase());
+                (
+                    format!("{size}s{}-{number}", self.seed),
+                    self.random(number),
+                )
+            }
+            Tier::Exhaustive => (
+                format!("exhaustive-{number}"),
+                exhaustive::case(number)?.into(),
+            ),
+            Tier::Large => (format!("large-{number}"), large::case(number).into()),
+        })
+    }
+
+    /// It depends on the seed and its number alone, so any shard can make it.
+    fn random(&self, number: u64) -> Test {
+        let stream = SplitMix64::seed_from_u64(self.seed).next_u64();
+        let mut rng =
+            SplitMix64::seed_from_u64(SplitMix64::seed_from_u64(number).next_u64() ^ stream);
+        let size = match rng.next_u64() % 4000 {
+            0 => Size::Big,
+            1..400 => Size::Medium,
+            _ => Size::Small,
+        };
+        let mut bytes = [0; 256];
+        rng.fill_bytes(&mut bytes);
+        Case::generate(
+            &mut Unstructured::new(&bytes),
+            self.size.unwrap_or(size),
+            Focus::Any,
+        )
+        .into()
+    }
+}

@@ -1,0 +1,127 @@
+//! What the runner runs, whatever its kind.
+
+use crate::facts::Facts;
+use crate::judge::{Expected, Failure, Judge, Verdict};
+use crate::report::Group;
+use crate::{Case, FailureKind, Subject};
+use setitem_reference::DType;
+use std::time::{Duration, Instant};
+
+/// How long one failure is shrunk for, at most.
+const SHRINK_TIME: Duration = Duration::from_secs(20);
+
+/// One line of a case file.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Test {
+    /// One call.
+    Case(Case),
+}
+
+impl From<Case> for Test {
+    fn from(case: Case) -> Test {
+        Test::Case(case)
+    }
+}
+
+/// A test, with what it uses and the outcome that is right.
+pub(crate) struct Trial {
+    pub test: Test,
+    pub facts: Facts,
+    expected: Option<Expected>,
+    /// A recorded answer that the reference does not give cannot be shrunk, as nothing says what
+    /// the answer to a smaller case would be.
+    shrinkable: bool,
+}
+
+impl Test {
+    /// Runs the test on a subject. A failure is shrunk, and described with a line for a case file.
+    ///
+    /// This is the body of a fuzz target or a property test.
+    pub fn check(self, subject: &mut dyn Subject) -> Result<(), String> {
+        let (judge, trial) = (&mut Judge::new(subject), Trial::new(self, None));
+        let Verdict::Fail(failure) = trial.run(judge) else {
+            return Ok(());
+        };
+        let (trial, failure) = trial.shrink(judge, failure);
+        let group = Group::new("found", &trial, failure);
+        Err(format!("{group}{}", group.case))
+    }
+
+    pub(crate) fn dtypes(&self) -> Vec<DType> {
+        match self {
+            Test::Case(case) => case
+                .source()
+                .map(|(meta, _)| meta.dtype)
+                .into_iter()
+                .chain([case.x.dtype])
+                .collect(),
+        }
+    }
+
+    fn simpler(&self) -> Box<dyn Iterator<Item = Test>> {
+        match self {
+            Test::Case(case) => Box::new(case.simpler().map(Test::Case)),
+        }
+    }
+}
+
+impl Trial {
+    pub fn new(test: Test, recorded: Option<Expected>) -> Trial {
+        let Test::Case(case) = &test;
+        let answer = case.answer();
+        let facts = Facts::of(case, answer.as_ref().err());
+        let (expected, shrinkable) = match (recorded, answer) {
+            (None, answer) | (Some(Err(_)), answer @ Err(_)) => (answer.map_err(Some), true),
+            (Some(recorded), answer) => {
+                let agree = recorded.as_ref().ok() == answer.as_ref().ok();
+                (recorded, agree)
+            }
+        };
+        Trial {
+            test,
+            facts,
+            expected: Some(expected),
+            shrinkable,
+        }
+    }
+
+    pub fn is_shrinkable(&self) -> bool {
+        self.shrinkable
+    }
+
+    /// The recorded answer, where the reference gives another.
+    pub fn disputed_answer(&self) -> Option<&Expected> {
+        self.expected.as_ref().filter(|_| !self.shrinkable)
+    }
+
+    pub fn run(&self, judge: &mut Judge) -> Verdict {
+        match (&self.test, &self.expected) {
+            (Test::Case(case), Some(expected)) => judge.case(case, &self.facts, expected),
+            (Test::Case(_), None) => unreachable!("every case has an expected outcome"),
+        }
+    }
+
+    /// The simplest test that can be found to fail in the same way.
+    pub fn shrink(self, judge: &mut Judge, failure: Failure) -> (Trial, Failure) {
+        let (kind, deadline): (FailureKind, _) = (failure.kind, Instant::now() + SHRINK_TIME);
+        let mut simplest = (self, failure);
+        while simplest.0.shrinkable {
+            let mut candidates = simplest
+                .0
+                .test
+                .simpler()
+                .take_while(|_| Instant::now() < deadline);
+            let simpler = candidates.find_map(|test| {
+                let trial = Trial::new(test, None);
+                match trial.run(judge) {
+                    Verdict::Fail(failure) if failure.kind == kind => Some((trial, failure)),
+                    _ => None,
+                }
+            });
+            let Some(simpler) = simpler else { break };
+            simplest = simpler;
+        }
+        simplest
+    }
+}
