@@ -1,0 +1,39 @@
+// A mask's true elements as a list of offsets, in order. One launch counts, and a second writes.
+
+constexpr u32 MASK_PER_THREAD = 16;
+
+struct MaskParams {
+    const u8* mask;
+    // For each block: the first launch leaves its count here, and the second finds where its offsets start.
+    u64* tallies;
+    // Null in the first launch.
+    i64* offsets;
+    // `src` walks the mask, and `dst` is the offset.
+    Nest nest;
+};
+
+KERNEL_WITH_BARRIER(list_mask, MaskParams) {
+    __shared__ u32 counts[THREADS];
+    const u64 first = thread_number() * MASK_PER_THREAD;
+    u32 chosen = 0;
+#pragma unroll 1
+    for (u32 n = 0; n < MASK_PER_THREAD && first + n < p.nest.len; ++n) {
+        chosen |= u32(p.mask[locate(p.nest, first + n).src] != 0) << n;
+    }
+    u32 through_here = __popc(chosen);
+    for (u32 reach = 1; reach < THREADS; reach *= 2) {
+        counts[threadIdx.x] = through_here;
+        __syncthreads();
+        if (threadIdx.x >= reach) through_here += counts[threadIdx.x - reach];
+        __syncthreads();
+    }
+    if (!p.offsets) {
+        if (threadIdx.x == THREADS - 1) p.tallies[blockIdx.x] = through_here;
+        return;
+    }
+    i64* next = p.offsets + (p.tallies[blockIdx.x] + through_here - __popc(chosen));
+#pragma unroll 1
+    for (u32 n = 0; chosen >> n; ++n) {
+        if (chosen >> n & 1) *next++ = locate(p.nest, first + n).dst;
+    }
+}

@@ -1,0 +1,67 @@
+// From the number of a thread to its byte offsets in a nest of loops.
+
+struct Axis {
+    u64 len;
+    i64 dst, src;
+    // Division by `len` as a multiplication, exact below 2^31.
+    u32 magic, shift;
+};
+
+// A complex sum adds one axis to the 16 of a tensor.
+constexpr u32 MAX_AXES = 17;
+
+struct Nest {
+    u64 len;
+    // At least 1.
+    u32 rank;
+    // A count or an offset needs more than 31 bits.
+    u32 wide;
+    // Innermost first.
+    Axis axes[MAX_AXES];
+};
+
+inline u32 divide(u32 number, const Axis& axis) { return (__umulhi(number, axis.magic) + number) >> axis.shift; }
+inline u64 divide(u64 number, const Axis& axis) { return number / axis.len; }
+
+// Returns the position along `axis`, and leaves in `number` what counts the axes outside it.
+template <class Count> Count peel(Count& number, const Axis& axis) {
+    const Count outer = divide(number, axis);
+    const Count position = number - outer * Count(axis.len);
+    number = outer;
+    return position;
+}
+
+template <class Offset> struct Offsets {
+    Offset dst, src;
+};
+
+// Several numbers at once share the reads of each axis. Each must be below the product of the lengths.
+template <class Count, class Offset, int N>
+void locate(const Axis* axes, u32 rank, Count (&numbers)[N], Offsets<Offset> (&at)[N]) {
+#pragma unroll
+    for (int n = 0; n < N; ++n) at[n] = {0, 0};
+    auto advance = [&](int n, Count position, const Axis& axis) {
+        at[n].dst += Offset(position) * Offset(axis.dst);
+        at[n].src += Offset(position) * Offset(axis.src);
+    };
+#pragma unroll 1
+    for (u32 axis = 0; axis + 1 < rank; ++axis) {
+#pragma unroll
+        for (int n = 0; n < N; ++n) advance(n, peel(numbers[n], axes[axis]), axes[axis]);
+    }
+#pragma unroll
+    for (int n = 0; n < N; ++n) advance(n, numbers[n], axes[rank - 1]);
+}
+
+template <class Count, class Offset> Offsets<i64> locate_as(const Axis* axes, u32 rank, Count number) {
+    Count numbers[1] = {number};
+    Offsets<Offset> at[1];
+    locate(axes, rank, numbers, at);
+    return {at[0].dst, at[0].src};
+}
+
+inline Offsets<i64> locate(const Axis* axes, u32 rank, bool wide, u64 number) {
+    return wide ? locate_as<u64, i64>(axes, rank, number) : locate_as<u32, i32>(axes, rank, u32(number));
+}
+
+inline Offsets<i64> locate(const Nest& nest, u64 number) { return locate(nest.axes, nest.rank, nest.wide, number); }

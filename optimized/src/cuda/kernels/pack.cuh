@@ -1,0 +1,150 @@
+// Narrow elements into contiguous rows: each thread gathers a pack of them, and stores it with one aligned access.
+// It serves reversal, short inner axes, runs that are out of step with each other, casts and masks.
+
+struct PackParams {
+    Sides sides;
+    // Elements in a row of the destination.
+    u64 row;
+    // A short axis that neighbouring threads cover, since its source elements lie side by side.
+    Axis across;
+    // The packs that a row can touch.
+    Axis slots;
+    // A row is `inner` over and over, its source `next` bytes further each time. Only `src` counts if `next` is unused.
+    Axis inner;
+    i32 next;
+    u32 has_next;
+    Nest outer;
+};
+
+// `N` elements of type `T`, held as words so that they stay in registers.
+template <class T, int N> struct alignas(sizeof(T) * N) Pack {
+    static constexpr int BYTES = sizeof(T) * N, WORDS = BYTES / 4, PER_WORD = N / WORDS;
+    u32 words[WORDS];
+
+    T get(int n) const { return T(words[n / PER_WORD] >> 8 * sizeof(T) * (n % PER_WORD)); }
+    // Into a place that is still zero.
+    void put(int n, T element) { words[n / PER_WORD] |= u32(element) << 8 * sizeof(T) * (n % PER_WORD); }
+
+    Pack reversed() const {
+        Pack result;
+#pragma unroll
+        for (int w = 0; w < WORDS; ++w) {
+            result.words[w] = __byte_perm(words[WORDS - 1 - w], 0, PER_WORD == 4 ? 0x0123 : PER_WORD == 2 ? 0x1032 : 0x3210);
+        }
+        return result;
+    }
+
+    // Reads whole words, so up to 3 bytes on either side if `from` is not on a word.
+    static Pack read(const u8* from) {
+        if (u64(from) % BYTES == 0) return load<Pack>(from);
+        const u32 skew = u64(from) % 4;
+        u32 aligned[WORDS + 1];
+#pragma unroll
+        for (int w = 0; w <= WORDS; ++w) aligned[w] = w < WORDS || skew ? load<u32>(from - skew + 4 * w) : 0;
+        Pack result;
+#pragma unroll
+        for (int w = 0; w < WORDS; ++w) result.words[w] = __funnelshift_r(aligned[w], aligned[w + 1], 8 * skew);
+        return result;
+    }
+};
+
+// The elements `first + low .. first + high` of the row at `src`, in places `low .. high`.
+template <class T, int N> Pack<T, N> read_row(const PackParams& p, const u8* src, i64 first, int low, int high) {
+    constexpr i32 WIDTH = sizeof(T);
+    const i32 step = i32(p.inner.src);
+    if (!p.has_next && high - low == N && (step == WIDTH || step == -WIDTH)) {
+        const u8* lowest = src + (step > 0 ? first : first + N - 1) * step;
+        // S10: what `read` touches beside the pack must belong to the row.
+        if (u64(lowest) % 4 == 0 || (first >= 3 && first + N + 3 <= i64(p.row))) {
+            const auto pack = Pack<T, N>::read(lowest);
+            return step > 0 ? pack : pack.reversed();
+        }
+    }
+    u32 left = N;
+    if (p.has_next) {
+        u32 outer = u32(first + low);
+        const u32 position = peel(outer, p.inner);
+        src += i64(outer) * p.next + i64(position) * step;
+        left = u32(p.inner.len) - position;
+    } else {
+        src += (first + low) * step;
+    }
+    const i32 carry = p.has_next ? p.next - step * i32(p.inner.len - 1) : step;
+    Pack<T, N> pack = {};
+    auto take = [&, offset = 0](int n) mutable {
+        pack.put(n, load<T>(src + offset));
+        const bool wraps = --left == 0;
+        offset += wraps ? carry : step;
+        left = wraps ? u32(p.inner.len) : left;
+    };
+    if (high - low == N) {
+#pragma unroll
+        for (int n = 0; n < N; ++n) take(n);
+    } else {
+#pragma unroll
+        for (int n = 0; n < N; ++n) {
+            if (n >= low && n < high) take(n);
+        }
+    }
+    return pack;
+}
+
+enum class Packing { Copy, Cast, Mask };
+
+template <Packing HOW, class Src, class Dst> void pack(const PackParams& p) {
+    constexpr int N = 16 / (sizeof(Src) > sizeof(Dst) ? sizeof(Src) : sizeof(Dst));
+    using Result = Pack<Dst, N>;
+    const Sides& sides = p.sides;
+    u32 number = u32(thread_number());
+    const u32 across = peel(number, p.across), slot = peel(number, p.slots);
+    if (number >= u32(p.outer.len) || is_closed(sides.gate)) return;
+    const auto at = locate_as<u32, i64>(p.outer.axes, p.outer.rank, number);
+
+    u8* const row = sides.dst + (at.dst + across * p.across.dst);
+    const i64 first = i64(slot) * N - i64(u64(row) % Result::BYTES / sizeof(Dst)), rest = i64(p.row) - first;
+    if (rest <= 0) return;
+    const int low = first < 0 ? int(-first) : 0, high = rest < N ? int(rest) : N;
+    u8* const dst = row + first * i64(sizeof(Dst));
+    const u32 value = u32(sides.value.low);
+
+    Result result = {};
+    Pack<Src, N> source = {};
+    if (sides.src) source = read_row<Src, N>(p, sides.src + (at.src + across * p.across.src), first, low, high);
+    if constexpr (HOW == Packing::Copy) {
+#pragma unroll
+        for (int w = 0; w < Result::WORDS; ++w) result.words[w] = sides.src ? source.words[w] : value;
+    } else if constexpr (HOW == Packing::Cast) {
+#pragma unroll
+        for (int n = 0; n < N; ++n) result.put(n, Dst(from_float<Dst>(to_float<Src>(source.get(n), sides.from), sides.to)));
+    } else {
+        u32 any = 0;
+#pragma unroll
+        for (int w = 0; w < source.WORDS; ++w) any |= source.words[w];
+        if (!any) return;
+        // S10 allows rewriting the others: they are elements of `x`, and no other thread touches them.
+        const Result old = high - low == N ? load<Result>(dst) : result;
+#pragma unroll
+        for (int n = 0; n < N; ++n) result.put(n, source.get(n) ? Dst(value) : old.get(n));
+    }
+
+    if (high - low == N) return store(dst, result);
+#pragma unroll
+    for (int n = 0; n < N; ++n) {
+        if (n >= low && n < high && (HOW != Packing::Mask || source.get(n))) store(dst + n * sizeof(Dst), result.get(n));
+    }
+}
+
+KERNEL(pack_1, PackParams) { pack<Packing::Copy, u8, u8>(p); }
+KERNEL(pack_2, PackParams) { pack<Packing::Copy, u16, u16>(p); }
+KERNEL(pack_4, PackParams) { pack<Packing::Copy, u32, u32>(p); }
+KERNEL(pack_mask_1, PackParams) { pack<Packing::Mask, u8, u8>(p); }
+KERNEL(pack_mask_2, PackParams) { pack<Packing::Mask, u8, u16>(p); }
+KERNEL(pack_mask_4, PackParams) { pack<Packing::Mask, u8, u32>(p); }
+KERNEL(cast_1_to_1, PackParams) { pack<Packing::Cast, u8, u8>(p); }
+KERNEL(cast_1_to_2, PackParams) { pack<Packing::Cast, u8, u16>(p); }
+KERNEL(cast_1_to_4, PackParams) { pack<Packing::Cast, u8, u32>(p); }
+KERNEL(cast_2_to_1, PackParams) { pack<Packing::Cast, u16, u8>(p); }
+KERNEL(cast_2_to_2, PackParams) { pack<Packing::Cast, u16, u16>(p); }
+KERNEL(cast_2_to_4, PackParams) { pack<Packing::Cast, u16, u32>(p); }
+KERNEL(cast_4_to_1, PackParams) { pack<Packing::Cast, u32, u8>(p); }
+KERNEL(cast_4_to_2, PackParams) { pack<Packing::Cast, u32, u16>(p); }

@@ -1,0 +1,43 @@
+// One pass of the gradient's sum (G2): each thread adds one part of one element's terms. No atomics, so it repeats exactly.
+
+struct SumParams {
+    Sides sides;
+    // Part `n` takes the terms `n`, `n + parts`, ..., and goes to `n * part_stride` bytes past the element.
+    u64 parts;
+    i64 part_stride;
+    // Neighbouring threads take the parts of one element, not one part of neighbouring elements.
+    u32 parts_adjacent;
+    Nest kept, summed;
+};
+
+template <class Total, class Read, class Write> void sum(const SumParams& p, Read read, Write write) {
+    const u64 number = thread_number();
+    if (number >= p.kept.len * p.parts) return;
+    const u64 inner = p.parts_adjacent ? p.parts : p.kept.len, slow = number / inner, fast = number - slow * inner;
+    const u64 part = p.parts_adjacent ? fast : slow;
+    const auto at = locate(p.kept, p.parts_adjacent ? slow : fast);
+    Total total = 0;
+#pragma unroll 1
+    for (u64 term = part; term < p.summed.len; term += p.parts) {
+        total += read(load_any(p.sides.src + (at.src + locate(p.summed, term).src), p.sides.src_width).low);
+    }
+    store_any(p.sides.dst + (at.dst + i64(part) * p.part_stride), p.sides.dst_width, {write(total), 0});
+}
+
+KERNEL(sum_integers, SumParams) {
+    const auto same = [](u64 bits) { return bits; };
+    sum<u64>(p, same, same);
+}
+
+KERNEL(sum_f32, SumParams) {
+    const Type from = p.sides.from, to = p.sides.to;
+    sum<float>(
+        p, [=](u64 bits) { return from == Type::F32 ? to_float<u32>(u32(bits), from) : to_float<u16>(u32(bits), from); },
+        [=](float total) { return u64(to == Type::F32 ? from_float<u32>(total, to) : from_float<u16>(total, to)); });
+}
+
+KERNEL(sum_f64, SumParams) {
+    sum<double>(
+        p, [](u64 bits) { return __longlong_as_double(i64(bits)); },
+        [](double total) { return u64(__double_as_longlong(total)); });
+}
