@@ -22,6 +22,8 @@ mod error;
 
 mod attributes;
 mod cpu;
+#[cfg(feature = "cuda")]
+pub mod cuda;
 mod device;
 mod dtype;
 mod index;

@@ -138,6 +138,9 @@ impl Picked {
                 steps,
                 extent,
                 stride,
+                #[cfg(feature = "cuda")]
+                alignment: (pick.over.axes().filter(|&(extent, _)| extent > 1))
+                    .fold(0, |bits, (_, stride)| bits | rest.in_bytes(stride)),
             })
         };
         let lookups = picks

@@ -44,6 +44,9 @@ pub(crate) struct Lookup {
     pub steps: PerAxis<isize>,
     pub extent: usize,
     pub stride: isize,
+    /// Any power of two that divides this divides every offset.
+    #[cfg(feature = "cuda")]
+    pub alignment: isize,
 }
 
 /// For each position of `shape`, in row-major order, runs `inner` with one side moved by the sum of the lookups and the

@@ -16,14 +16,16 @@ struct BatchWrite {
     const u8* src;
 };
 
-struct BatchParams {
+struct BatchPosition {
     // Null if every write has a fixed place.
-    const u8* position;
-    Type position_type;
-    u32 position_width;
+    Entries entry;
     // Of the write with the least room: it covers `length` places from the position, on an `axis` of this `extent`.
     u64 axis, extent, length;
     Fault* fault;
+};
+
+struct BatchParams {
+    BatchPosition position;
     BatchShape shapes[BATCH_SHAPES];
     Axis axes[BATCH_AXES];
     u8 shape_of[BATCH_WRITES];
@@ -31,22 +33,20 @@ struct BatchParams {
 };
 
 KERNEL(batch, BatchParams) {
-    u64 position = 0;
-    if (p.position) {
-        position = extend(load_any(p.position, p.position_width).low, p.position_type, p.position_width);
-        if (position > p.extent - p.length) {
-            const bool reports = thread_number() == 0 && blockIdx.y == 0;
-            if (reports) raise(p.fault, {1, is_signed_integer(p.position_type), position, ~0ull, p.axis, p.extent, p.length});
-            return;
-        }
+    const BatchPosition& at = p.position;
+    const u64 position = at.entry.ptr ? at.entry.at(0) : 0;
+    if (position > at.extent - at.length) {
+        const Fault found = {1, is_signed_integer(at.entry.type), position, ~0ull, at.axis, at.extent, at.length};
+        if (thread_number() == 0 && blockIdx.y == 0) raise(at.fault, found);
+        return;
     }
     const BatchShape& shape = p.shapes[p.shape_of[blockIdx.y]];
     const BatchWrite& write = p.writes[blockIdx.y];
 #pragma unroll 1
     for (u64 number = thread_number(); number < shape.len; number += u64(gridDim.x) * THREADS) {
-        const auto at = locate(p.axes + shape.first_axis, shape.rank, shape.wide, number);
-        u128 bits = load_any(write.src + at.src, shape.width);
+        const auto offsets = locate(p.axes + shape.first_axis, shape.rank, shape.wide, number);
+        u128 bits = load_any(write.src + offsets.src, shape.width);
         if (shape.is_bool) bits.low = bits.low != 0;
-        store_any(write.dst + (at.dst + i64(position) * shape.step), shape.width, bits);
+        store_any(write.dst + (offsets.dst + i64(position) * shape.step), shape.width, bits);
     }
 }

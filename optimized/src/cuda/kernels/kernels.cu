@@ -11,8 +11,9 @@
 #include "pack.cuh"
 #include "transpose.cuh"
 
-#include "batch.cuh"
 #include "mask.cuh"
 #include "positions.cuh"
+
+#include "batch.cuh"
 #include "sum.cuh"
 #include "upload.cuh"

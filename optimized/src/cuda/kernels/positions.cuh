@@ -43,7 +43,7 @@ KERNEL_WITH_BARRIER(check_positions, CheckParams) {
 }
 
 struct Claim {
-    // The offset plus 1, which no element's distance from the lowest can wrap to 0.
+    // The offset's distance from `lowest`, or 0 in a free slot.
     u64 key;
     u64 latest;
 };
@@ -62,12 +62,12 @@ struct Contest {
 
 // Each meeting of two positions marks the earlier, so in any order of arrival only the last stays unmarked.
 inline void compete(const Contest& contest, i64 offset, u64 position) {
-    const u64 distance = u64(offset - contest.lowest), ours = position + 1;
+    const u64 distance = u64(offset) - u64(contest.lowest), ours = position + 1;
     u64 theirs;
     if (contest.latest) {
         theirs = atomicMax(&contest.latest[distance >> contest.shift], u32(ours));
     } else {
-        const u64 key = distance + 1, golden = 0x9e3779b97f4a7c15ull, mixed = key * golden;
+        const u64 key = distance, golden = 0x9e3779b97f4a7c15ull, mixed = key * golden;
         u64 slot = (mixed ^ mixed >> 32) * golden >> contest.shift;
         for (u64 held; (held = atomicCAS(&contest.claims[slot].key, 0ull, key)) && held != key;) {
             slot = (slot + 1) & (~0ull >> contest.shift);

@@ -1,0 +1,145 @@
+//! Finding the driver, and what is loaded once into each CUDA context.
+
+use std::ffi::{CString, c_int};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use cudarc::driver::sys::{self, CUresult};
+use cudarc::driver::{CudaContext, DriverError, result};
+
+use super::kernel::{Kernel, PTX};
+use crate::{Error, Place, Result};
+
+/// That of the PTX: 12.0.
+const OLDEST_DRIVER: c_int = 12_000;
+const OLDEST_DEVICE: (i32, i32) = (7, 5);
+
+/// The part of a device's memory that its pool keeps for reuse. The default pool gives all of it back at each
+/// synchronisation, and then takes milliseconds over the next temporary.
+const POOL_RESERVE_FRACTION: usize = 64;
+
+/// cudarc panics if the library or a symbol is missing, so look first.
+pub(super) fn check_driver() -> Result<()> {
+    static FOUND: LazyLock<Result<libloading::Library>> = LazyLock::new(|| {
+        let name = if cfg!(windows) {
+            "nvcuda.dll"
+        } else {
+            "libcuda.so.1"
+        };
+        let missing = |cause: libloading::Error| {
+            let cause = std::error::Error::source(&cause).unwrap_or(&cause);
+            error!(Cuda, "E1", "no CUDA driver: {cause}")
+        };
+        let mut version = 0;
+        // SAFETY: the driver is safe to load, and that is the function's signature.
+        let library = unsafe {
+            let library = libloading::Library::new(name).map_err(missing)?;
+            let get_version = library
+                .get::<unsafe extern "C" fn(*mut c_int) -> c_int>(b"cuDriverGetVersion")
+                .map_err(missing)?;
+            get_version(&mut version);
+            library
+        };
+        if version < OLDEST_DRIVER {
+            let (major, minor) = (version / 1000, version % 1000 / 10);
+            fail!(
+                Cuda,
+                "E1",
+                "the CUDA driver is too old: it supports CUDA {major}.{minor}, and 12.0 is needed"
+            );
+        }
+        Ok(library)
+    });
+    FOUND.as_ref().map(drop).map_err(Error::clone)
+}
+
+/// For `map_err`: the driver failed to do `what` on `place`.
+pub(super) fn failed_to(what: &str, place: Place) -> impl Fn(DriverError) -> Error {
+    move |error| {
+        let (code, text) = (error.0, error.error_string().unwrap_or_default());
+        let cause = format_args!("{} ({code:?})", text.to_string_lossy());
+        match code {
+            CUresult::CUDA_ERROR_OUT_OF_MEMORY => {
+                error!(OutOfMemory, "E1", "cannot {what} on {place}: {cause}")
+            }
+            CUresult::CUDA_ERROR_NO_DEVICE | CUresult::CUDA_ERROR_INVALID_DEVICE => {
+                error!(Place, "A1", "there is no device {place}: {cause}")
+            }
+            _ => error!(Cuda, "E1", "cannot {what} on {place}: {cause}"),
+        }
+    }
+}
+
+/// Our kernels and memory pool in one context. They stay for the life of the process, since a graph may hold them.
+pub(super) struct Loaded {
+    context: Arc<CudaContext>,
+    pub functions: Vec<sys::CUfunction>,
+    /// `None` on a device without stream-ordered allocation.
+    pub pool: Option<sys::CUmemoryPool>,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Loaded {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Loaded {}
+
+impl Loaded {
+    pub fn of(context: &Arc<CudaContext>) -> Result<&'static Self> {
+        static ALL: Mutex<Vec<&'static Loaded>> = Mutex::new(Vec::new());
+        let mut all = ALL.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(found) = all.iter().find(|loaded| loaded.context == *context) {
+            return Ok(found);
+        }
+        let place = Place::Cuda(context.ordinal() as u32);
+        let failed = failed_to("load the kernels", place);
+        let (major, minor) = context.compute_capability().map_err(&failed)?;
+        if (major, minor) < OLDEST_DEVICE {
+            fail!(
+                Cuda,
+                "E1",
+                "{place} is too old: it has compute capability {major}.{minor}, and 7.5 is needed"
+            );
+        }
+        let loaded = Box::leak(Box::new(Self::load(context).map_err(failed)?));
+        all.push(loaded);
+        Ok(loaded)
+    }
+
+    fn load(context: &Arc<CudaContext>) -> Result<Self, DriverError> {
+        context.bind_to_thread()?;
+        // SAFETY: the context is current, and the PTX ends in a zero byte.
+        let module = unsafe { result::module::load_data(PTX.as_ptr().cast())? };
+        let function = |kernel: &Kernel| {
+            let name = CString::new(kernel.name()).unwrap_or_default();
+            // SAFETY: the module is never unloaded.
+            unsafe { result::module::get_function(module, name) }
+        };
+        Ok(Self {
+            context: context.clone(),
+            functions: Kernel::ALL.iter().map(function).collect::<Result<_, _>>()?,
+            pool: context
+                .has_async_alloc()
+                .then(|| create_pool(context))
+                .transpose()?,
+        })
+    }
+}
+
+fn create_pool(context: &CudaContext) -> Result<sys::CUmemoryPool, DriverError> {
+    // The field names of `CUmemPoolProps` differ between cudarc's bindings; its first four words do not.
+    let mut properties = std::mem::MaybeUninit::<sys::CUmemPoolProps>::zeroed();
+    let words = [
+        sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED as u32,
+        0, // No handles to share it by.
+        sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as u32,
+        context.ordinal() as u32,
+    ];
+    let mut reserve = (context.total_mem()? / POOL_RESERVE_FRACTION) as u64;
+    // SAFETY: the other properties are valid as zeros, and the attribute is a `u64`.
+    unsafe {
+        properties.as_mut_ptr().cast::<[u32; 4]>().write(words);
+        let pool = result::mem_pool::create(properties.as_ptr())?;
+        let attribute = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+        result::mem_pool::set_attribute(pool, attribute, (&raw mut reserve).cast())?;
+        Ok(pool)
+    }
+}

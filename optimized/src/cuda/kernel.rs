@@ -1,0 +1,70 @@
+//! The kernels in `kernels/kernels.ptx`, by name.
+
+/// With the zero byte that the driver wants at its end.
+pub(super) const PTX: &str = concat!(include_str!("kernels/kernels.ptx"), "\0");
+
+/// The size of every block.
+pub(super) const THREADS: u64 = 256;
+
+macro_rules! kernels {
+    ($($name:ident)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[expect(non_camel_case_types, reason = "a search for one name finds it in both languages")]
+        pub(super) enum Kernel {
+            $($name,)*
+        }
+
+        impl Kernel {
+            pub const ALL: &[Self] = &[$(Self::$name,)*];
+
+            pub fn name(self) -> &'static str {
+                [$(stringify!($name),)*][self as usize]
+            }
+        }
+    };
+}
+
+kernels! {
+    copy_1 copy_2 copy_4 copy_8 copy_16 copy_any
+    pack_1 pack_2 pack_4 pack_mask_1 pack_mask_2 pack_mask_4
+    cast_1_to_1 cast_1_to_2 cast_1_to_4 cast_2_to_1 cast_2_to_2 cast_2_to_4 cast_4_to_1 cast_4_to_2
+    transpose_1 transpose_2 transpose_4 transpose_8 transpose_16 transpose_words_1 transpose_words_2
+    batch list_mask check_positions resolve_positions sum_integers sum_f32 sum_f64 upload
+}
+
+/// The member of `family`, which lists widths 1, 2, 4 and so on, that has this width.
+pub(super) fn of_width<T: Copy>(family: &[T], width: usize) -> Option<T> {
+    family.get(width.ilog2() as usize).copied()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::params::*;
+    use super::*;
+
+    fn parameter_bytes(kernel: Kernel) -> usize {
+        let name = kernel.name();
+        let (_, rest) = PTX.split_once(&format!(" {name}_param_0[")).expect(name);
+        rest.split_once(']').unwrap().0.parse().unwrap()
+    }
+
+    #[test]
+    fn the_list_and_the_structs_match_the_ptx() {
+        assert_eq!(PTX.matches(".entry ").count(), Kernel::ALL.len());
+        for &kernel in Kernel::ALL {
+            let ours = match kernel.name().split('_').next().unwrap() {
+                "copy" => size_of::<CopyParams>(),
+                "pack" | "cast" => size_of::<PackParams>(),
+                "transpose" => size_of::<TransposeParams>(),
+                "batch" => size_of::<BatchParams>(),
+                "list" => size_of::<MaskParams>(),
+                "check" => size_of::<CheckParams>(),
+                "resolve" => size_of::<ResolveParams>(),
+                "sum" => size_of::<SumParams>(),
+                _ => size_of::<UploadParams>(),
+            };
+            assert_eq!(ours, parameter_bytes(kernel), "{kernel:?}");
+            assert!(ours <= 4096, "{kernel:?}");
+        }
+    }
+}
