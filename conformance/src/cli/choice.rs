@@ -13,6 +13,8 @@ enum Name {
     Optimized,
     /// The setitem-reference crate
     Reference,
+    /// The setitem crate on the first CUDA device (needs the `cuda` feature)
+    Cuda,
 }
 
 #[derive(clap::Args)]
@@ -44,6 +46,10 @@ impl Choice {
         }
         Ok(match self.subject {
             Name::Optimized => Box::new(subjects::Optimized),
+            #[cfg(feature = "cuda")]
+            Name::Cuda => Box::new(subjects::Cuda::new(0)?),
+            #[cfg(not(feature = "cuda"))]
+            Name::Cuda => anyhow::bail!("this build has no CUDA: build with `--features cuda`"),
             Name::Reference => Box::new(subjects::Reference),
         })
     }

@@ -4,5 +4,7 @@ pub(crate) mod command;
 pub(crate) mod optimized;
 mod reference;
 
+#[cfg(feature = "cuda")]
+pub use optimized::Cuda;
 pub use optimized::Optimized;
 pub use reference::Reference;

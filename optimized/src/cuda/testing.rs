@@ -14,12 +14,19 @@ pub fn kernels() -> impl Iterator<Item = &'static str> {
     Kernel::ALL.iter().map(|kernel| kernel.name())
 }
 
-/// Runs `body`, and lists this thread's launches in order. If `wide`, they count and address in 64 bits.
-pub fn observe<R>(wide: bool, body: impl FnOnce() -> R) -> (R, Vec<&'static str>) {
-    let outer = (WIDE.replace(wide), LAUNCHED.replace(Some(Vec::new())));
+/// Runs `body`, and lists this thread's launches in order.
+pub fn observe<R>(body: impl FnOnce() -> R) -> (R, Vec<&'static str>) {
+    let outer = LAUNCHED.replace(Some(Vec::new()));
     let result = body();
-    WIDE.set(outer.0);
-    (result, LAUNCHED.replace(outer.1).unwrap_or_default())
+    (result, LAUNCHED.replace(outer).unwrap_or_default())
+}
+
+/// Runs `body`. If `wide`, this thread's launches count and address in 64 bits whatever their size.
+pub fn force_wide<R>(wide: bool, body: impl FnOnce() -> R) -> R {
+    let outer = WIDE.replace(wide);
+    let result = body();
+    WIDE.set(outer);
+    result
 }
 
 pub(super) fn is_wide() -> bool {

@@ -3,12 +3,16 @@
 //! A case's `route` chooses among the entry points that must give the same result.
 
 mod calls;
+#[cfg(feature = "cuda")]
+mod cuda;
 mod host;
 pub(crate) mod operands;
 mod route;
 
 use crate::{Capabilities, Case, Feature, Operation, Refusal, Subject};
 pub(crate) use calls::run_on;
+#[cfg(feature = "cuda")]
+pub use cuda::Cuda;
 use route::Route;
 use setitem_reference::{Dense, Rule};
 

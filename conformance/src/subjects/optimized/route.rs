@@ -58,6 +58,12 @@ impl Route {
         self.bits(11, 2) == 3
     }
 
+    /// Whether a device addresses in 64 bits, as it would for a huge tensor.
+    #[cfg(feature = "cuda")]
+    pub fn wide_offsets(self) -> bool {
+        self.bits(14, 2) == 3
+    }
+
     pub fn arrays_on_host(self) -> bool {
         self.bits(13, 1) == 1
     }
