@@ -32,6 +32,10 @@ pub trait Backend {
     /// As [`Queue::queue`].
     fn queue(&self) -> usize;
 
+    /// Notes an operand of the call, for a device that must tell its owner when the work on it is queued.
+    #[inline]
+    fn uses(&mut self, _: &RawView) {}
+
     /// Uninitialised memory, aligned to 16.
     fn scratch(&mut self, bytes: usize) -> Result<*mut u8>;
 

@@ -32,6 +32,9 @@ pub(crate) struct Memory {
     pub may_alias: bool,
     /// A bool may be a byte other than 0 or 1 (S8).
     pub loose_bools: bool,
+    /// Where cudarc expects each use of the slice to be recorded.
+    #[cfg(feature = "cuda")]
+    pub event: Option<crate::cuda::UseEvent>,
 }
 
 impl Memory {
@@ -44,6 +47,8 @@ impl Memory {
             place,
             may_alias: false,
             loose_bools: false,
+            #[cfg(feature = "cuda")]
+            event: None,
         }
     }
 
@@ -141,11 +146,8 @@ impl RawView {
             );
         }
         let memory = Memory {
-            buffer: ptr,
-            bytes: 0,
-            place,
             may_alias: true,
-            loose_bools: true,
+            ..Memory::borrowed(ptr, 0, place).with_loose_bools()
         };
         Ok(Self {
             ptr,

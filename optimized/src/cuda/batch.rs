@@ -5,13 +5,14 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use super::Stream;
 use super::kernel::{Kernel, THREADS};
 use super::params::{
     self, BATCH_AXES, BATCH_SHAPES, BATCH_WRITES, BatchParams, BatchPosition, BatchShape, Entries,
     Nest,
 };
 use super::strided::Write;
-use super::{Cuda, Stream};
+use super::tracking::Uses;
 use crate::device::{Queue, check_same_queue};
 use crate::plan::{Op, Overlap, Plan};
 use crate::raw::{RawView, intersect};
@@ -54,6 +55,7 @@ pub struct Batch<'a> {
     /// The position's bytes, if another view could write them.
     exposed_position: Range<usize>,
     launches: SmallVec<[Launch; 1]>,
+    uses: Uses<{ 2 * BATCH_WRITES + 1 }>,
     /// What the last launch writes and reads through views that may overlap others.
     exposed: SmallVec<[[Range<usize>; 2]; BATCH_WRITES]>,
 }
@@ -69,12 +71,13 @@ impl<'a> Batch<'a> {
             },
             exposed_position: 0..0,
             launches: SmallVec::new(),
+            uses: Uses::default(),
             exposed: SmallVec::new(),
         }
     }
 
     /// No writes yet, and one integer on the device that says where [`assign_at`](Self::assign_at) writes.
-    pub fn at<T: ViewElement>(position: &'a View<'_, T, Cuda<'_>>) -> Result<Self> {
+    pub fn at<T: ViewElement>(position: &'a View<'_, T, Stream>) -> Result<Self> {
         let raw = &position.raw;
         if !matches!(raw.dtype, DType::I32 | DType::I64 | DType::U32 | DType::U64) {
             fail!(
@@ -97,6 +100,7 @@ impl<'a> Batch<'a> {
         // No write is too long yet, but a negative position is.
         batch.position.extent = i64::MAX as u64;
         batch.position.fault = batch.stream.fault_record();
+        batch.uses.add(raw);
         batch.exposed_position = exposed(raw);
         Ok(batch)
     }
@@ -104,9 +108,9 @@ impl<'a> Batch<'a> {
     /// Adds `x[selection] = value`. The selection has no index arrays, and the value does not overlap it.
     pub fn assign<T: ViewElement>(
         &mut self,
-        x: &'a mut ViewMut<'_, T, Cuda<'_>>,
+        x: &'a mut ViewMut<'_, T, Stream>,
         selection: &impl Selection,
-        value: &'a View<'_, T, Cuda<'_>>,
+        value: &'a View<'_, T, Stream>,
     ) -> Result<()> {
         self.check_operands(x, value)?;
         let target = crate::selection::slice(&x.raw, selection)?;
@@ -120,9 +124,9 @@ impl<'a> Batch<'a> {
     /// nothing at all, and [`Stream::synchronize`] reports it.
     pub fn assign_at<T: ViewElement>(
         &mut self,
-        x: &'a mut ViewMut<'_, T, Cuda<'_>>,
+        x: &'a mut ViewMut<'_, T, Stream>,
         axis: usize,
-        value: &'a View<'_, T, Cuda<'_>>,
+        value: &'a View<'_, T, Stream>,
     ) -> Result<()> {
         self.check_operands(x, value)?;
         if self.position.entry.ptr == 0 {
@@ -188,15 +192,17 @@ impl<'a> Batch<'a> {
             // SAFETY: the batch borrows every view, and the kernel checks the position.
             unsafe { self.stream.launch(Kernel::batch, grid, &launch.params)? };
         }
+        // SAFETY: the batch borrows every view.
+        unsafe { self.uses.record(self.stream) };
         Ok(())
     }
 
     fn check_operands<T: ViewElement>(
         &self,
-        x: &ViewMut<'_, T, Cuda<'_>>,
-        value: &View<'_, T, Cuda<'_>>,
+        x: &ViewMut<'_, T, Stream>,
+        value: &View<'_, T, Stream>,
     ) -> Result<()> {
-        let ours = (self.stream.place(), self.stream.identity());
+        let ours = (self.stream.place(), self.stream.queue());
         check_same_queue(ours, (x.place(), x.device.queue()))?;
         check_same_queue(ours, (value.place(), value.device.queue()))?;
         ops::check_same_dtype(x.dtype(), value.dtype())
@@ -260,6 +266,8 @@ impl<'a> Batch<'a> {
             self.launches.push(launch);
             self.exposed.clear();
         }
+        self.uses.add(target);
+        self.uses.add(value);
         if is_exposed {
             self.exposed.push([written, read]);
         }

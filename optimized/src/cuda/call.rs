@@ -5,6 +5,7 @@ use super::buffer::Allocation;
 use super::kernel::Kernel;
 use super::params::{Address, UPLOAD_BYTES, UploadParams, address};
 use super::strided::Write;
+use super::tracking::Uses;
 use crate::device::{Backend, Queue};
 use crate::plan::{IndexedPlan, Overlap, Plan, Positions, SumPlan};
 use crate::raw::RawView;
@@ -15,6 +16,7 @@ use crate::{Cpu, DType, Place, Result, ops};
 pub struct Call<'s> {
     pub(super) stream: &'s Stream,
     scratch: Vec<Allocation>,
+    uses: Uses<4>,
     /// Null until positions are checked on the device. After that, every write of the call looks at it first.
     pub(super) gate: Address,
 }
@@ -24,6 +26,7 @@ impl<'s> Call<'s> {
         Self {
             stream,
             scratch: Vec::new(),
+            uses: Uses::default(),
             gate: 0,
         }
     }
@@ -77,13 +80,24 @@ impl<'s> Call<'s> {
     }
 }
 
+impl Drop for Call<'_> {
+    fn drop(&mut self) {
+        // SAFETY: a call ends before the borrows of its operands do.
+        unsafe { self.uses.record(self.stream) };
+    }
+}
+
 impl Backend for Call<'_> {
     fn place(&self) -> Place {
         self.stream.place()
     }
 
     fn queue(&self) -> usize {
-        self.stream.identity()
+        self.stream.queue()
+    }
+
+    fn uses(&mut self, view: &RawView) {
+        self.uses.add(view);
     }
 
     fn scratch(&mut self, bytes: usize) -> Result<*mut u8> {

@@ -4,7 +4,7 @@ use std::ffi::{CString, c_int};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use cudarc::driver::sys::{self, CUresult};
-use cudarc::driver::{CudaContext, DriverError, result};
+use cudarc::driver::{CudaContext, CudaStream, DriverError, result};
 
 use super::kernel::{Kernel, PTX};
 use crate::{Error, Place, Result};
@@ -75,6 +75,8 @@ pub(super) struct Loaded {
     pub functions: Vec<sys::CUfunction>,
     /// `None` on a device without stream-ordered allocation.
     pub pool: Option<sys::CUmemoryPool>,
+    /// It runs nothing, and is never captured.
+    pub idle_stream: Arc<CudaStream>,
 }
 
 // SAFETY: the driver's handles may be used from any thread.
@@ -113,7 +115,11 @@ impl Loaded {
             // SAFETY: the module is never unloaded.
             unsafe { result::module::get_function(module, name) }
         };
+        // `new_stream` would put the caller's context in cudarc's slower mode for several streams.
+        let idle_stream = result::stream::create(result::stream::StreamKind::NonBlocking)?;
         Ok(Self {
+            // SAFETY: the stream is of this context, and is never destroyed.
+            idle_stream: unsafe { context.wrap_borrowed_stream(idle_stream) },
             context: context.clone(),
             functions: Kernel::ALL.iter().map(function).collect::<Result<_, _>>()?,
             pool: context

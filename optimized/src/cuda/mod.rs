@@ -37,6 +37,7 @@ mod strided;
 mod sum;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod tracking;
 mod transfer;
 mod view;
 
@@ -44,7 +45,7 @@ pub use batch::Batch;
 /// The version of cudarc that this crate takes streams and slices from.
 pub use cudarc;
 pub use stream::Stream;
-pub use view::Cuda;
 
 #[allow(unused_imports)]
 pub(crate) use buffer::Buffer;
+pub(crate) use tracking::UseEvent;

@@ -4,17 +4,20 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
+use cudarc::driver::sys::CUstreamCaptureStatus;
 use cudarc::driver::{CudaContext, CudaStream, result};
 
 use super::buffer::Allocation;
+use super::call::Call;
 use super::context::{Loaded, check_driver, failed_to};
 use super::kernel::{Kernel, THREADS};
 use super::params::{Address, Fault};
 use super::transfer::InFlight;
+use crate::device::Queue;
 use crate::plan::Positions;
-use crate::{Place, Result};
+use crate::{Device, Place, Result};
 
-/// A CUDA stream, with the kernels loaded. Clones are cheap, and are the same stream.
+/// A CUDA stream with the kernels loaded, and the [`Device`] of a view in CUDA memory. Clones are cheap, and are the same stream.
 ///
 /// Make it before a graph capture starts, and keep it while such a graph may run.
 #[derive(Clone)]
@@ -132,11 +135,15 @@ impl Stream {
         Ok(())
     }
 
+    /// If the driver cannot say, the next call to it will fail with the reason.
+    pub(super) fn is_capturing(&self) -> bool {
+        let status = self.0.cudarc.capture_status();
+        status.is_ok_and(|status| status != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
+    }
+
     /// Refuses before the driver does, which would spoil the capture.
     pub(super) fn check_not_capturing(&self, what: &str) -> Result<()> {
-        let failed = failed_to(what, self.place());
-        let status = self.0.cudarc.capture_status().map_err(failed)?;
-        if status != cudarc::driver::sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE {
+        if self.is_capturing() {
             fail!(
                 Cuda,
                 "E1",
@@ -146,9 +153,8 @@ impl Stream {
         Ok(())
     }
 
-    /// Equal for clones, and not 0.
-    pub(super) fn identity(&self) -> usize {
-        Arc::as_ptr(&self.0).addr()
+    pub(super) fn loaded(&self) -> &'static Loaded {
+        self.0.loaded
     }
 
     pub(super) fn in_flight(&self) -> &InFlight {
@@ -200,6 +206,20 @@ impl Stream {
             )
         }
         .map_err(failed)
+    }
+}
+
+impl Device for Stream {}
+
+impl Queue for Stream {
+    type Call<'d> = Call<'d>;
+
+    fn begin(&self) -> Result<Call<'_>> {
+        Ok(Call::on(self))
+    }
+
+    fn queue(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
     }
 }
 

@@ -110,9 +110,13 @@ impl Stream {
         if bytes == 0 {
             return Ok(());
         }
-        // A graph would keep the host address. The check also makes the context current.
+        // A graph would keep the host address.
         self.check_not_capturing(what)?;
         let failed = failed_to(what, self.place());
+        self.as_cudarc()
+            .context()
+            .bind_to_thread()
+            .map_err(&failed)?;
         copy(self.as_cudarc().cu_stream()).result().map_err(failed)
     }
 }

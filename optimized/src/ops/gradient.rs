@@ -19,7 +19,9 @@ pub(crate) unsafe fn set_value_grad(
     if out_grad.dtype == DType::Bool || !out_grad.dtype.casts() {
         fail!(DType, "G2", "{} has no gradient", out_grad.dtype);
     }
+    backend.uses(out_grad);
     for grad in x_grad.iter().chain(&value_grad) {
+        backend.uses(grad);
         check_same_dtype(grad.dtype, out_grad.dtype)?;
     }
     if let Some(x_grad) = x_grad.filter(|x_grad| x_grad.shape() != out_grad.shape()) {

@@ -46,6 +46,8 @@ pub(crate) unsafe fn assign(
     selection: &(impl Select + ?Sized),
     value: &RawView,
 ) -> Result<()> {
+    backend.uses(x);
+    backend.uses(value);
     let mut target = x.without_axes();
     // SAFETY: a selection stays inside `x`; the rest is the caller's promise.
     unsafe {
@@ -75,6 +77,8 @@ pub(crate) unsafe fn assign_selected(
     source: &RawView,
     source_selection: &(impl Select + ?Sized),
 ) -> Result<()> {
+    backend.uses(x);
+    backend.uses(source);
     let mut value = source.without_axes();
     let Some(picks) = source_selection.select(source, &mut value)? else {
         // SAFETY: `value` lies inside `source`.

@@ -83,6 +83,7 @@ unsafe fn readable(
             (backend.place(), backend.queue()),
             (array.memory.place, pick.array.queue),
         )?;
+        backend.uses(array);
         if array.may_overlap(written) {
             snapshot(backend, array)
         } else {

@@ -5,7 +5,7 @@ use super::route::{Constructor, Route};
 use super::run_on;
 use crate::{Capabilities, Case, Feature, Refusal, Subject};
 use setitem::cuda::cudarc::driver::{CudaSlice, DevicePtr};
-use setitem::cuda::{self, Stream, testing};
+use setitem::cuda::{Stream, testing};
 use setitem::{Dyn, Result, View, ViewMut};
 use setitem_reference::Dense;
 
@@ -60,14 +60,19 @@ struct Buffer {
 // A failure of the harness's own calls is no verdict on the input, so it panics, and is reported as a crash.
 const DRIVER: &str = "the CUDA driver failed";
 
-impl<'s> Device<'s> {
+impl Device<'_> {
     fn uses_pointers(&self, buffer: &Buffer) -> bool {
         buffer.skew > 0 || self.constructor == Constructor::Pointer
     }
 
     /// The address of position 0, 0, …, once the safe constructor has found the layout inside the buffer.
     fn first(&self, buffer: &Buffer, layout: Layout) -> Result<u64> {
-        let Layout { dtype, shape, strides, offset } = layout;
+        let Layout {
+            dtype,
+            shape,
+            strides,
+            offset,
+        } = layout;
         let bytes = buffer.slice.slice(buffer.skew..);
         View::from_cuda_bytes_with_strides(self.stream, &bytes, dtype, shape, strides, offset)?;
         let (start, _used) = bytes.device_ptr(self.stream.as_cudarc());
@@ -75,8 +80,8 @@ impl<'s> Device<'s> {
     }
 }
 
-impl<'s> Platform for Device<'s> {
-    type Device<'a> = cuda::Cuda<'a> where Self: 'a;
+impl Platform for Device<'_> {
+    type Device = Stream;
     type Buffer = Buffer;
     type Owned = Buffer;
 
@@ -88,47 +93,98 @@ impl<'s> Platform for Device<'s> {
         };
         let stream = self.stream.as_cudarc();
         let mut slice = stream.alloc_zeros(skew + host.len()).expect(DRIVER);
-        stream.memcpy_htod(host, &mut slice.slice_mut(skew..)).expect(DRIVER);
+        stream
+            .memcpy_htod(host, &mut slice.slice_mut(skew..))
+            .expect(DRIVER);
         stream.synchronize().expect(DRIVER);
         Ok(Buffer { slice, skew })
     }
 
     fn download(&self, buffer: Buffer, host: &mut [u8]) -> Result<()> {
         let bytes = buffer.slice.slice(buffer.skew..);
-        self.stream.as_cudarc().memcpy_dtoh(&bytes, host).expect(DRIVER);
+        self.stream
+            .as_cudarc()
+            .memcpy_dtoh(&bytes, host)
+            .expect(DRIVER);
         self.stream.synchronize()
     }
 
-    fn view<'a>(&'a self, buffer: &'a Buffer, layout: Layout) -> Result<View<'a, Dyn, cuda::Cuda<'a>>> {
-        let Layout { dtype, shape, strides, offset } = layout;
+    fn view<'a>(&self, buffer: &'a Buffer, layout: Layout) -> Result<View<'a, Dyn, Stream>> {
+        let Layout {
+            dtype,
+            shape,
+            strides,
+            offset,
+        } = layout;
         if !self.uses_pointers(buffer) {
-            return View::from_cuda_bytes_with_strides(self.stream, &buffer.slice, dtype, shape, strides, offset);
+            return View::from_cuda_bytes_with_strides(
+                self.stream,
+                &buffer.slice,
+                dtype,
+                shape,
+                strides,
+                offset,
+            );
         }
         // SAFETY: the layout lies inside the borrowed buffer, which is freed in the order of the same stream.
-        unsafe { View::from_cuda_bytes_ptr(self.stream, self.first(buffer, layout)?, dtype, shape, strides) }
+        unsafe {
+            View::from_cuda_bytes_ptr(
+                self.stream,
+                self.first(buffer, layout)?,
+                dtype,
+                shape,
+                strides,
+            )
+        }
     }
 
-    fn view_mut<'a>(&'a self, buffer: &'a mut Buffer, layout: Layout) -> Result<ViewMut<'a, Dyn, cuda::Cuda<'a>>> {
-        let Layout { dtype, shape, strides, offset } = layout;
+    fn view_mut<'a>(
+        &self,
+        buffer: &'a mut Buffer,
+        layout: Layout,
+    ) -> Result<ViewMut<'a, Dyn, Stream>> {
+        let Layout {
+            dtype,
+            shape,
+            strides,
+            offset,
+        } = layout;
         if !self.uses_pointers(buffer) {
-            return ViewMut::from_cuda_bytes_with_strides(self.stream, &mut buffer.slice, dtype, shape, strides, offset);
+            return ViewMut::from_cuda_bytes_with_strides(
+                self.stream,
+                &mut buffer.slice,
+                dtype,
+                shape,
+                strides,
+                offset,
+            );
         }
         // SAFETY: as in `view`.
-        unsafe { ViewMut::from_cuda_bytes_ptr(self.stream, self.first(buffer, layout)?, dtype, shape, strides) }
+        unsafe {
+            ViewMut::from_cuda_bytes_ptr(
+                self.stream,
+                self.first(buffer, layout)?,
+                dtype,
+                shape,
+                strides,
+            )
+        }
     }
 
     fn overlapping<'a>(
-        &'a self,
+        &self,
         buffer: &'a mut Buffer,
         x: Layout,
         value: Layout,
-    ) -> Result<Option<Overlapping<'a, cuda::Cuda<'a>>>> {
+    ) -> Result<Option<Overlapping<'a, Stream>>> {
         if !self.uses_pointers(buffer) {
             return Ok(None);
         }
         let (first, value) = (self.first(buffer, x)?, self.view(buffer, value)?);
         // SAFETY: as in `view`; views from addresses may overlap.
-        let x = unsafe { ViewMut::from_cuda_bytes_ptr(self.stream, first, x.dtype, x.shape, x.strides)? };
+        let x = unsafe {
+            ViewMut::from_cuda_bytes_ptr(self.stream, first, x.dtype, x.shape, x.strides)?
+        };
         Ok(Some((x, value)))
     }
 }
