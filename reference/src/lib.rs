@@ -2,7 +2,7 @@
 //!
 //! A tensor is a flat buffer of little-endian bytes and a [`Meta`] that says where its elements are.
 //! Labels such as S3 name the same [`Rule`] here, in `docs/spec.md` and in conformance reports.
-//! Start reading at [`assign`].
+//! Start reading at [`assign`]. Tensors that own their storage are [`Tensor`] handles into a [`Heap`].
 //!
 //! ```
 //! use setitem_reference::{DType, Meta, Selector, Value, assign};
@@ -22,12 +22,14 @@ mod cast;
 mod dtype;
 mod error;
 mod gradient;
+mod heap;
 mod index;
 mod index_arrays;
 mod meta;
 mod rule;
 mod selection;
 mod set_value;
+mod tensor;
 mod text;
 
 pub use assign::{Value, assign, assign_cast, assigned};
@@ -36,9 +38,11 @@ pub use cast::{Scalar, cast};
 pub use dtype::{Bits, DType};
 pub use error::{Error, Result, Violation};
 pub use gradient::{Gradients, gradient};
+pub use heap::{Allocator, Block, BlockId, Contents, Heap, Place};
 pub use index::{Item, lower};
 pub use meta::{Dense, Meta, check_size, for_each_coordinate, numel};
 pub use rule::Rule;
 pub use selection::{Selection, Selector};
 pub use set_value::{Attributes, Span};
+pub use tensor::{Content, Layout, Request, SelectedRows, Stored, Tensor, TensorArray, TensorMeta};
 pub use text::{format_index, parse_index};

@@ -1,0 +1,80 @@
+//! T5: copies and casts. Blocking or not, a copy has one result, so the model does not ask.
+
+use super::elements::check_cast;
+use super::{Content, Request, SelectedRows, Stored, Tensor, TensorArray, TensorMeta};
+use crate::{Allocator, DType, Error, Heap, Result, Rule, Selector};
+
+impl Tensor {
+    /// A row-major copy on new storage.
+    pub fn copy_to(&self, heap: &mut Heap, allocator: Allocator) -> Result<Tensor> {
+        self.map_parts(&mut |part| part.copy(heap, part.meta.dtype, allocator))
+    }
+
+    /// A row-major copy on new storage, converted by rules C.
+    pub fn cast(&self, heap: &mut Heap, dtype: DType) -> Result<Tensor> {
+        self.map_parts(&mut |part| {
+            check_cast(part.meta.dtype, dtype)?;
+            part.copy(heap, dtype, part.allocator(heap)?)
+        })
+    }
+
+    /// Takes the shape, tags and elements of `source`, and allocates by A3.
+    pub fn copy_from(&mut self, heap: &mut Heap, source: &Tensor) -> Result<()> {
+        let source = source.stored()?;
+        let theirs = source.allocator(heap)?;
+        let own = match self.content {
+            Content::Undefined => Stored::new(heap, source.meta.packed(), None)?,
+            _ => self.stored()?.clone(),
+        };
+        if own.meta.dtype != source.meta.dtype {
+            return Err(Error::new(Rule::T5, "the dtypes differ"));
+        }
+        // A destination that has the shape already keeps its strides, so that a view writes through.
+        let shaped = match own.meta.shape == source.meta.shape {
+            true => own.meta,
+            false => own.meta.resized(&source.meta.shape),
+        };
+        let meta = TensorMeta {
+            layout: source.meta.layout,
+            scalar: source.meta.scalar,
+            ..shaped
+        };
+        // It keeps its place if it has one.
+        let allocator = match (own.block, self.requested_place) {
+            (Some(id), _) => heap.block(id).allocator,
+            (None, Some(place)) if place != theirs.place() => Allocator::Default(place),
+            (None, _) => theirs,
+        };
+        let dtype = meta.dtype;
+        let result = Stored::new(heap, meta, own.block)?;
+        let result = result.allocated(heap, allocator, dtype, Request::MutableData(0))?;
+        result.write(heap, &Selector::ALL, source)?;
+        self.hold(result)
+    }
+
+    /// A new handle of the same kind, with what `map` makes of each dense or string tensor in it.
+    fn map_parts(&self, map: &mut dyn FnMut(&Stored) -> Result<Stored>) -> Result<Tensor> {
+        let content = match &self.content {
+            Content::Rows(rows) => Content::Rows(SelectedRows {
+                value: Box::new(rows.value.map_parts(map)?),
+                ..rows.clone()
+            }),
+            Content::Array(array) => {
+                let tensors = array.tensors.iter().map(|tensor| tensor.map_parts(map));
+                let tensors = tensors.collect::<Result<_>>()?;
+                Content::Array(TensorArray { tensors })
+            }
+            _ => Content::Stored(map(self.stored()?)?),
+        };
+        Ok(content.into())
+    }
+}
+
+impl Stored {
+    fn copy(&self, heap: &mut Heap, dtype: DType, allocator: Allocator) -> Result<Stored> {
+        self.touch(heap)?;
+        let copy = Stored::zeros(heap, &self.meta.relabelled(dtype), allocator)?;
+        copy.write(heap, &Selector::ALL, self)?;
+        Ok(copy)
+    }
+}
