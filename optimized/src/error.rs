@@ -55,6 +55,10 @@ pub enum ErrorKind {
     OutOfMemory,
     /// Operands are on different devices or streams, or the place is not available.
     Place,
+    /// A tensor is undefined, has no storage, or is not of the kind that the call needs.
+    State,
+    /// A tensor's storage is lent to user code, which is never waited for.
+    Lent,
     /// The CUDA driver is missing, or reported a failure.
     Cuda,
 }

@@ -19,6 +19,8 @@
 
 #[macro_use]
 mod error;
+#[macro_use]
+mod memory;
 
 mod attributes;
 mod cpu;
@@ -34,6 +36,7 @@ mod raw;
 mod scalar;
 mod selection;
 mod strided;
+mod tensor;
 #[cfg(feature = "testing")]
 pub mod testing;
 #[cfg(not(feature = "testing"))]
@@ -47,11 +50,15 @@ pub use dtype::{DType, Dyn, Element, ViewElement};
 pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};
 pub use index::{Index, IndexElement, IndexItem, SliceBound};
+pub use memory::{Allocation, Allocator, Storage};
 pub use num_complex::{Complex32, Complex64};
 pub use place::Place;
 pub use scalar::Scalar;
 pub use selection::Selection;
 pub use strided::MAX_RANK;
+pub use tensor::{
+    Data, DataMut, Layout, Loan, LoanMut, Meta, SelectedRows, Tensor, TensorArray, TensorKind,
+};
 pub use view::{DynView, DynViewMut, View, ViewMut};
 
 /// What [`ix!`] expands to. Not part of the API.

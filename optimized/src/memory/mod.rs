@@ -1,0 +1,58 @@
+//! Blocks of memory that tensors share (A1), and where they come from.
+
+/// Evaluates `$body` with `$backend` bound to the kernels of a [`Site`].
+macro_rules! with_backend {
+    ($site:expr, |$backend:ident| $body:expr) => {
+        match $site {
+            $crate::memory::Site::Host => {
+                let $backend = &mut $crate::device::Queue::begin(&$crate::Cpu)?;
+                $body
+            }
+        }
+    };
+}
+
+mod allocation;
+mod allocator;
+mod lock;
+mod slot;
+mod storage;
+
+pub use allocation::Allocation;
+pub use allocator::Allocator;
+pub(crate) use allocator::SharedAllocator;
+pub(crate) use lock::{Access, Hold};
+pub(crate) use slot::{Slot, try_to_string};
+pub use storage::Storage;
+pub(crate) use storage::{Fill, hold_both};
+
+use crate::Place;
+
+/// A place, with the stream that orders work on its memory.
+#[derive(Clone, Debug)]
+pub(crate) enum Site {
+    Host,
+}
+
+impl Site {
+    #[inline]
+    pub fn place(&self) -> Place {
+        match self {
+            Self::Host => Place::Cpu,
+        }
+    }
+
+    /// Equal for two sites if one kernel can use the memory of both.
+    #[inline]
+    pub fn key(&self) -> (Place, usize) {
+        match self {
+            Self::Host => (Place::Cpu, 0),
+        }
+    }
+
+    fn default_allocator(&self) -> SharedAllocator {
+        match self {
+            Self::Host => std::sync::Arc::new(Place::Cpu),
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Copies and casts of whole tensors (T5).
+
+use std::sync::Arc;
+
+use super::allocate::share;
+use super::assign::check_cast;
+use super::dense::{Bound, Dense, Request};
+use super::loan::check_element;
+use super::strings::{self, Strings};
+use super::{Content, Meta, Tensor};
+use crate::device::Backend;
+use crate::memory::{Access, SharedAllocator, hold_both};
+use crate::raw::RawView;
+use crate::{Allocator, DType, Index, Result, ViewElement, ops};
+
+impl Tensor {
+    /// A row-major copy on a new block from `allocator`, which may simply be a [`Place`](crate::Place). Selected rows
+    /// and arrays are copied part by part.
+    ///
+    /// Unless `blocking`, a copy that involves a device may still be under way on return. That changes no result: later
+    /// calls on either tensor wait for it where they have to.
+    pub fn copy_to(&self, allocator: impl Allocator, blocking: bool) -> Result<Tensor> {
+        let allocator = share(allocator);
+        self.map_parts(&|part| {
+            let dtype = part.dense()?.readable()?.raw.dtype;
+            part.copy_as(dtype, &allocator, blocking)
+        })
+    }
+
+    /// A row-major copy on a new block, converted by rules C. Selected rows and arrays are converted part by part.
+    ///
+    /// ```
+    /// use setitem::{DType, Tensor};
+    ///
+    /// let x = Tensor::from_vec(vec![1.9, -1.0, 300.0], &[3])?;
+    /// assert_eq!(x.cast(DType::U8)?.to_vec::<u8>()?, [1, 0, 255]);
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    pub fn cast(&self, dtype: DType) -> Result<Tensor> {
+        self.map_parts(&|part| {
+            let source = part.dense()?.readable()?;
+            check_cast(dtype, source.raw.dtype)?;
+            part.copy_as(dtype, source.storage.allocator(), false)
+        })
+    }
+
+    /// Takes the shape, tags and elements of `source`, which has its dtype unless it is undefined.
+    ///
+    /// It stays on its place if it has one, and on its block if that has room (A3), so that sharers see the elements.
+    /// It keeps its strides if it has the shape already. `blocking` is as for [`copy_to`](Self::copy_to).
+    ///
+    /// ```
+    /// use setitem::Tensor;
+    ///
+    /// let x = Tensor::from_vec(vec![0, 1, 2, 3], &[4])?;
+    /// x.slice(2, 4)?.copy_from(&Tensor::from_vec(vec![8, 9], &[2])?, true)?;
+    /// assert_eq!(x.to_vec::<i32>()?, [0, 1, 8, 9]);
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    pub fn copy_from(&mut self, source: &Tensor, blocking: bool) -> Result<()> {
+        let (meta, source) = (source.meta()?, source.dense()?.readable()?);
+        let shaped = match self.content {
+            Content::Undefined => Dense::declared(meta.packed(meta.dtype)?),
+            _ => shaped_like(self.dense()?, meta)?,
+        };
+        let allocator = match (self.block(), self.requested_place) {
+            (Some(own), _) => Arc::clone(own.allocator()),
+            (None, Some(place)) if place != source.storage.place() => share(place),
+            (None, _) => Arc::clone(source.storage.allocator()),
+        };
+        let result = shaped.allocated(&allocator, meta.dtype, Request::ToOverwrite)?;
+        result.writable()?.copy(source, blocking)?;
+        self.content = Content::Dense(result);
+        Ok(())
+    }
+
+    /// The elements in row-major order, from any place; their bytes if `T` is [`Dyn`](crate::Dyn).
+    pub fn to_vec<T: ViewElement>(&self) -> Result<Vec<T::Unit>> {
+        let source = self.dense()?.readable()?;
+        check_element::<T>(source.raw.dtype)?;
+        let _hold = source.storage.hold(Access::Read)?;
+        // SAFETY: the tensor is held, and its elements are `T::Unit`s, or that is a byte.
+        unsafe { source.download(&source.raw) }
+    }
+
+    /// A new row-major tensor with its shape and tags, whose every element the caller writes before any is read.
+    pub(super) fn blank(&self, dtype: DType, allocator: &SharedAllocator) -> Result<Dense> {
+        Dense::like(self.meta()?, dtype, allocator, Request::ToOverwrite)
+    }
+
+    /// `dtype` is its own, or one that it converts to on the allocator's place.
+    pub(super) fn copy_as(
+        &self,
+        dtype: DType,
+        allocator: &SharedAllocator,
+        blocking: bool,
+    ) -> Result<Tensor> {
+        let result = self.blank(dtype, allocator)?;
+        let source = self.dense()?.readable()?;
+        result.writable()?.copy(source, blocking)?;
+        Ok(Self::of_dense(result))
+    }
+
+    /// A new handle of the same kind, with each dense or string tensor in it replaced by what `map` gives.
+    fn map_parts(&self, map: &dyn Fn(&Tensor) -> Result<Tensor>) -> Result<Tensor> {
+        match &self.content {
+            Content::Rows(rows) => Ok(rows.with_value(map(rows.value())?).into()),
+            Content::Array(array) => Ok(array.map(map)?.into()),
+            _ => map(self),
+        }
+    }
+}
+
+fn shaped_like(dense: &Dense, source: &Meta) -> Result<Dense> {
+    let mut meta = dense.meta().clone();
+    if meta.dtype != source.dtype {
+        fail!(
+            DType,
+            "T5",
+            "cannot copy {} into {}; `cast` it first",
+            source.dtype,
+            meta.dtype
+        );
+    }
+    if meta.shape() != source.shape() {
+        meta = meta.resized(source.shape())?;
+    }
+    dense.with_meta(meta.with_layout(source.layout).with_scalar(source.scalar)?)
+}
+
+impl Bound {
+    /// `self` is writable, and `source` is readable, with its shape and a dtype that converts.
+    fn copy(&self, source: &Bound, blocking: bool) -> Result<()> {
+        let _holds = hold_both(&self.storage, Access::Write, &source.storage)?;
+        // SAFETY: both are held, and the callers checked them.
+        unsafe { self.copy_held(source, blocking) }
+    }
+
+    /// # Safety
+    /// As for [`Self::copy`], with `self` held for writing and `source` held.
+    pub(super) unsafe fn copy_held(&self, source: &Bound, _blocking: bool) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.raw.dtype == DType::String {
+                return strings::store(self, &self.raw, &Strings::read(source)?);
+            }
+            self.assign_numbers(&Index::new(), source)
+        }
+    }
+
+    /// The elements of `part` in row-major order.
+    ///
+    /// # Safety
+    /// `part` is numbers in this block, which is held. They are `Unit`s, or `Unit` is a byte.
+    pub(super) unsafe fn download<Unit>(&self, part: &RawView) -> Result<Vec<Unit>> {
+        let len = part.strided.len() * part.width() / size_of::<Unit>();
+        let mut elements = ops::reserve::<Unit>(len)?;
+        // SAFETY: the download writes all `len` units, and bools as 0 or 1.
+        unsafe {
+            with_backend!(self.storage.site(), |backend| backend
+                .download(part, elements.as_mut_ptr().cast()))?;
+            elements.set_len(len);
+        }
+        Ok(elements)
+    }
+}

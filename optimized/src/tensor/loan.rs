@@ -1,0 +1,276 @@
+//! Lending a tensor's elements, as a view or as a slice.
+
+use std::any::TypeId;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::ptr::{self, NonNull};
+
+use super::Tensor;
+use super::dense::Bound;
+use crate::memory::{Access, Hold};
+use crate::raw::RawView;
+use crate::{Cpu, DType, Dyn, Element, Place, Result, View, ViewElement, ViewMut};
+
+/// A tensor's block, lent for reading by [`Tensor::lend`]. Until it is dropped, writing to the block is an error.
+pub struct Loan<'t, T> {
+    pub(super) bound: &'t Bound,
+    hold: Hold<'t>,
+    element: PhantomData<T>,
+}
+
+/// A tensor's block, lent for writing by [`Tensor::lend_mut`]. Until it is dropped, any other use of the block's
+/// elements is an error.
+pub struct LoanMut<'t, T>(pub(super) Loan<'t, T>);
+
+/// A tensor's elements, lent as a slice by [`Tensor::data`]. It is a [`Loan`].
+pub struct Data<'t, T> {
+    /// Not a reference, which would have to stay valid for longer than the hold.
+    elements: NonNull<[T]>,
+    _hold: Hold<'t>,
+}
+
+/// A tensor's elements, lent as a mutable slice by [`Tensor::data_mut`]. It is a [`LoanMut`].
+pub struct DataMut<'t, T>(Data<'t, T>, PhantomData<&'t mut T>);
+
+// SAFETY: it stands for a slice of elements, and any thread may end a hold.
+unsafe impl<T: Element> Send for Data<'_, T> {}
+// SAFETY: as for `Send`.
+unsafe impl<T: Element> Sync for Data<'_, T> {}
+
+impl Tensor {
+    /// Lends its elements for reading through a [`View`]. `T` is its element type, or [`Dyn`] for any.
+    ///
+    /// A loan covers the whole block. It waits for calls that are under way, but nothing waits for a loan: a call that
+    /// conflicts with one fails with [`ErrorKind::Lent`](crate::ErrorKind::Lent).
+    ///
+    /// ```
+    /// use setitem::{Tensor, ix};
+    ///
+    /// let x = Tensor::from_vec(vec![0.0f32; 4], &[4])?;
+    /// let positions = Tensor::from_vec(vec![3i64, 0], &[2])?;
+    /// let loan = positions.lend::<i64>()?;
+    /// x.fill(&ix![&loan.view()?], 1.0)?;
+    /// assert_eq!(x.to_vec::<f32>()?, [1.0, 0.0, 0.0, 1.0]);
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    pub fn lend<T: ViewElement>(&self) -> Result<Loan<'_, T>> {
+        Loan::new(self.dense()?.readable()?, Access::ReadLoan)
+    }
+
+    /// Lends its elements for writing through a [`ViewMut`]: many small writes then share one lock.
+    ///
+    /// ```
+    /// use setitem::{DType, Place, Tensor, ix};
+    ///
+    /// let x = Tensor::zeros(&[2, 2], DType::I32, Place::Cpu)?;
+    /// let mut loan = x.lend_mut::<i32>()?;
+    /// let mut view = loan.view_mut()?;
+    /// (0..2).try_for_each(|i| view.fill(&ix![i, i], 1))?;
+    /// drop(loan);
+    /// assert_eq!(x.to_vec::<i32>()?, [1, 0, 0, 1]);
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    pub fn lend_mut<T: ViewElement>(&self) -> Result<LoanMut<'_, T>> {
+        Loan::new(self.dense()?.writable()?, Access::WriteLoan).map(LoanMut)
+    }
+
+    /// [Lends](Self::lend) the elements of a row-major host tensor as a slice. Bools are checked to be 0 or 1 (A7).
+    pub fn data<T: Element>(&self) -> Result<Data<'_, T>> {
+        self.lend::<T>()?.into_data()
+    }
+
+    /// As [`data`](Self::data), for writing.
+    ///
+    /// ```
+    /// let x = setitem::Tensor::from_vec(vec![1u16, 2], &[2])?;
+    /// x.data_mut::<u16>()?[0] = 7;
+    /// assert_eq!(*x.data::<u16>()?, [7, 2]);
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    pub fn data_mut<T: Element>(&self) -> Result<DataMut<'_, T>> {
+        Ok(DataMut(self.lend_mut::<T>()?.0.into_data()?, PhantomData))
+    }
+
+    /// [Lends](Self::lend) the raw bytes of a row-major host tensor (T6). Strings have none.
+    pub fn bytes(&self) -> Result<Data<'_, u8>> {
+        self.lend::<Dyn>()?.into_data()
+    }
+
+    /// As [`bytes`](Self::bytes), for writing.
+    pub fn bytes_mut(&self) -> Result<DataMut<'_, u8>> {
+        Ok(DataMut(self.lend_mut::<Dyn>()?.0.into_data()?, PhantomData))
+    }
+}
+
+/// Whether elements of `dtype` can be given as `T`.
+pub(super) fn check_element<T: ViewElement>(dtype: DType) -> Result<()> {
+    if dtype == DType::String {
+        fail!(DType, "A7", "strings have no raw bytes; use `to_strings`");
+    }
+    if TypeId::of::<T>() != TypeId::of::<Dyn>() && T::Unit::DTYPE != dtype {
+        fail!(
+            DType,
+            "S8",
+            "the tensor holds {dtype}, not {}; `cast` converts it",
+            T::Unit::DTYPE
+        );
+    }
+    Ok(())
+}
+
+impl<'t, T: ViewElement> Loan<'t, T> {
+    fn new(bound: &'t Bound, access: Access) -> Result<Self> {
+        check_element::<T>(bound.raw.dtype)?;
+        let loan = Self {
+            bound,
+            hold: bound.storage.hold(access)?,
+            element: PhantomData,
+        };
+        if T::Unit::DTYPE == DType::Bool {
+            loan.check_bools()?;
+        }
+        Ok(loan)
+    }
+
+    /// The elements of a host tensor.
+    pub fn view(&self) -> Result<View<'_, T>> {
+        // SAFETY: the block is on the host and held while the view borrows the loan, and the dtype was checked.
+        Ok(unsafe { View::from_raw(self.on_host()?.clone(), Cpu) })
+    }
+
+    fn on_host(&self) -> Result<&RawView> {
+        match self.bound.storage.place() {
+            Place::Cpu => Ok(&self.bound.raw),
+            place => fail!(
+                Place,
+                "A1",
+                "the tensor is on {place}, where the host cannot reach it; `copy_to` the CPU first"
+            ),
+        }
+    }
+
+    /// A7.
+    fn check_bools(&self) -> Result<()> {
+        let bytes = RawView {
+            dtype: DType::U8,
+            strided: self.bound.raw.strided.without_repeats(),
+            ..self.bound.raw
+        };
+        let in_place = bytes.memory.place == Place::Cpu && bytes.strided.is_row_major();
+        // SAFETY: these are the held elements as bytes; on the host and in row-major order they form a slice.
+        let greatest = unsafe {
+            if in_place {
+                slice_of::<u8>(&bytes).as_ref().iter().copied().max()
+            } else {
+                self.bound.download::<u8>(&bytes)?.into_iter().max()
+            }
+        };
+        if let Some(byte @ 2..) = greatest {
+            fail!(
+                DType,
+                "A7",
+                "cannot lend a byte of {byte} as a bool; `cast` to bool stores 0 or 1"
+            );
+        }
+        Ok(())
+    }
+
+    fn into_data(self) -> Result<Data<'t, T::Unit>> {
+        let raw = self.on_host()?;
+        if !raw.strided.is_row_major() {
+            fail!(
+                Shape,
+                "T6",
+                "shape {:?} with strides {:?} is not row-major, so it is no slice; `lend` gives a view of it",
+                raw.shape(),
+                raw.strided.strides
+            );
+        }
+        let elements = slice_of::<T::Unit>(raw);
+        if !elements.cast::<T::Unit>().is_aligned() {
+            fail!(
+                DType,
+                "A7",
+                "address {:p} is misaligned for a slice of {}; `lend` gives a view of it",
+                raw.ptr,
+                raw.dtype
+            );
+        }
+        Ok(Data {
+            elements,
+            _hold: self.hold,
+        })
+    }
+}
+
+/// The memory of row-major elements. An empty tensor may have any address, so its slice dangles.
+pub(super) fn slice_of<Unit>(raw: &RawView) -> NonNull<[Unit]> {
+    let len = raw.strided.len() * raw.width() / size_of::<Unit>();
+    let first = if len == 0 { ptr::null_mut() } else { raw.ptr };
+    let first = NonNull::new(first.cast()).unwrap_or(NonNull::dangling());
+    NonNull::slice_from_raw_parts(first, len)
+}
+
+impl<T: ViewElement> LoanMut<'_, T> {
+    /// The elements of a host tensor, for reading.
+    pub fn view(&self) -> Result<View<'_, T>> {
+        self.0.view()
+    }
+
+    /// The elements of a host tensor, for writing.
+    pub fn view_mut(&mut self) -> Result<ViewMut<'_, T>> {
+        // SAFETY: as in `Loan::view`; the hold and the borrow are exclusive, and the tensor passed M6.
+        Ok(unsafe { ViewMut::from_raw(self.0.on_host()?.clone(), Cpu) })
+    }
+}
+
+impl<T> Deref for Data<'_, T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        // SAFETY: the elements are held, aligned and valid for `T`.
+        unsafe { self.elements.as_ref() }
+    }
+}
+
+impl<T> Deref for DataMut<'_, T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.0
+    }
+}
+
+impl<T> DerefMut for DataMut<'_, T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: as for `Data`; the hold and the borrow are exclusive.
+        unsafe { self.0.elements.as_mut() }
+    }
+}
+
+impl<T> fmt::Debug for Loan<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Loan").field(&self.bound.storage).finish()
+    }
+}
+
+impl<T> fmt::Debug for LoanMut<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("LoanMut")
+            .field(&self.0.bound.storage)
+            .finish()
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Data<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self[..].fmt(f)
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for DataMut<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self[..].fmt(f)
+    }
+}

@@ -1,0 +1,177 @@
+//! String tensors (T7). Their slots own text, so they are cloned one by one and never reach a kernel.
+
+use super::Tensor;
+use super::dense::Bound;
+use crate::memory::{Access, Slot, try_to_string};
+use crate::raw::RawView;
+use crate::strided::{PerAxis, Strided, checked_len};
+use crate::{DType, Place, Result, Selection, View, ViewMut, ops};
+
+impl Tensor {
+    /// A string tensor on the CPU, with `strings` in row-major order. An error unless `shape` has exactly that many.
+    ///
+    /// ```
+    /// use setitem::{Tensor, ix};
+    ///
+    /// let words = Tensor::from_strings(&["a", "b", "c"], &[3])?;
+    /// words.assign(&ix![::-1], &words)?;
+    /// words.fill_str(&ix![1], "middle")?;
+    /// assert_eq!(words.to_strings()?, ["c", "middle", "a"]);
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    pub fn from_strings(strings: &[impl AsRef<str>], shape: &[usize]) -> Result<Self> {
+        let len = checked_len(shape, DType::String.size())?;
+        if len != strings.len() {
+            fail!(
+                Shape,
+                "T7",
+                "shape {shape:?} needs {len} strings, not {}",
+                strings.len()
+            );
+        }
+        let tensor = Self::zeros(shape, DType::String, Place::Cpu)?;
+        let mut stored = Ok(());
+        let store = |slots: &mut [Slot]| {
+            let mut pairs = slots.iter_mut().zip(strings);
+            stored =
+                pairs.try_for_each(|(slot, text)| Slot::new(text.as_ref()).map(|new| *slot = new));
+        };
+        // SAFETY: the block holds strings, and nothing else knows it yet.
+        unsafe { tensor.storage()?.edit_slots(store)? };
+        stored.map(|()| tensor)
+    }
+
+    /// The elements of a string tensor in row-major order, from any place.
+    pub fn to_strings(&self) -> Result<Vec<String>> {
+        let source = self.dense()?.readable()?;
+        check_strings(source)?;
+        let mut strings = ops::reserve(source.raw.strided.len())?;
+        let _hold = source.storage.hold(Access::Read)?;
+        // SAFETY: the block holds strings, and is held.
+        let slots = unsafe { source.storage.slots()? };
+        for position in positions(&source.raw) {
+            strings.push(try_to_string(slots[position].as_str())?);
+        }
+        Ok(strings)
+    }
+
+    /// `x[selection] = text`, for a string tensor. The elements share one copy of a long text.
+    pub fn fill_str(&self, selection: &impl Selection, text: &str) -> Result<()> {
+        let x = self.dense()?.writable()?;
+        check_strings(x)?;
+        let value = Strings {
+            slots: vec![Slot::new(text)?],
+            strided: Strided::default(),
+        };
+        let _hold = x.storage.hold(Access::Write)?;
+        // SAFETY: `x` is strings, writable and held.
+        unsafe { assign(x, selection, &value) }
+    }
+}
+
+fn check_strings(bound: &Bound) -> Result<()> {
+    match bound.raw.dtype {
+        DType::String => Ok(()),
+        dtype => fail!(DType, "S8", "the tensor holds {dtype}, not strings"),
+    }
+}
+
+/// The elements of a string tensor as they were when read (S9). Repeats are stored once.
+pub(super) struct Strings {
+    slots: Vec<Slot>,
+    strided: Strided,
+}
+
+impl Strings {
+    /// # Safety
+    /// `source` is strings, readable and held.
+    pub unsafe fn read(source: &Bound) -> Result<Self> {
+        let distinct = RawView {
+            strided: source.raw.strided.without_repeats(),
+            ..source.raw
+        };
+        let mut slots = ops::reserve(distinct.strided.len())?;
+        // SAFETY: the caller's promise.
+        let all = unsafe { source.storage.slots()? };
+        slots.extend(positions(&distinct).map(|position| all[position].clone()));
+        let shape = source.raw.shape();
+        let strides = Strided::row_major(distinct.shape()).broadcast_strides(shape)?;
+        let strided = Strided::new(shape, &strides, DType::String.size())?;
+        Ok(Self { slots, strided })
+    }
+}
+
+/// `x[selection] = value`.
+///
+/// # Safety
+/// `x` is strings, writable and held for writing.
+pub(super) unsafe fn assign(x: &Bound, selection: &impl Selection, value: &Strings) -> Result<()> {
+    let place = x.storage.place();
+    if place != Place::Cpu {
+        fail!(
+            Place,
+            "T7",
+            "cannot assign to strings on {place}; `copy_to` the CPU, assign there, and copy back"
+        );
+    }
+    let mut target = x.raw.without_axes();
+    if selection.select(&x.raw, &mut target)?.is_none() {
+        // SAFETY: the caller's promise, and the target is part of `x`.
+        return unsafe { store(x, &target, value) };
+    }
+    // With index arrays, assign the value's slot numbers, counted from 1, to a stand-in for `x`, and then follow them.
+    let mut numbers = ops::reserve(value.slots.len())?;
+    numbers.extend(1..=value.slots.len());
+    let mut chosen = ops::reserve(x.raw.strided.len())?;
+    chosen.resize(x.raw.strided.len(), 0);
+    let numbers = View::with_strides(&numbers, &value.strided.shape, &value.strided.strides, 0)?;
+    ViewMut::from_slice(&mut chosen, x.raw.shape())?.assign(selection, &numbers)?;
+    let follow = |slots: &mut [Slot]| {
+        for (position, number) in positions(&x.raw).zip(chosen).filter(|pair| pair.1 != 0) {
+            slots[position] = value.slots[number - 1].clone();
+        }
+    };
+    // SAFETY: the caller's promise.
+    unsafe { x.storage.edit_slots(follow) }
+}
+
+/// `target[...] = value`, on any place.
+///
+/// # Safety
+/// As for [`assign`], and `target` is part of `x`.
+pub(super) unsafe fn store(x: &Bound, target: &RawView, value: &Strings) -> Result<()> {
+    let strides = value.strided.broadcast_strides(target.shape())?;
+    let pairs = positions(target).zip(walk(0, target.shape(), &strides));
+    let copy =
+        |slots: &mut [Slot]| pairs.for_each(|(to, from)| slots[to] = value.slots[from].clone());
+    // SAFETY: the caller's promise.
+    unsafe { x.storage.edit_slots(copy) }
+}
+
+/// The number in its block of the first element of `raw`.
+pub(super) fn first_position(raw: &RawView) -> usize {
+    raw.ptr.addr().wrapping_sub(raw.memory.buffer.addr()) / raw.width()
+}
+
+/// The number in its block of each element of `raw`, in row-major order.
+fn positions(raw: &RawView) -> impl Iterator<Item = usize> {
+    walk(first_position(raw), raw.shape(), &raw.strided.strides)
+}
+
+fn walk(first: usize, shape: &[usize], strides: &[isize]) -> impl Iterator<Item = usize> {
+    let mut coordinate: PerAxis<usize> = shape.iter().map(|_| 0).collect();
+    let mut next = first;
+    (0..shape.iter().product()).map(move |_: usize| {
+        let position = next;
+        for ((at, &extent), &stride) in coordinate.iter_mut().zip(shape).zip(strides).rev() {
+            if *at + 1 < extent {
+                *at += 1;
+                next = next.wrapping_add_signed(stride);
+                break;
+            }
+            next = next.wrapping_add_signed(-(stride * *at as isize));
+            *at = 0;
+        }
+        position
+    })
+}
