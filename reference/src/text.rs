@@ -10,7 +10,7 @@
 //! boolean = "True" | "False"
 //! ```
 //!
-//! ASCII white space may stand between any two of these.
+//! White space, as Unicode defines it, may stand between any two of these.
 
 use crate::{Error, Item, Result, Rule};
 
@@ -65,12 +65,12 @@ struct Parser<'a> {
 
 impl Parser<'_> {
     fn at_end(&self) -> bool {
-        self.rest.trim_ascii_start().is_empty()
+        self.rest.trim_start().is_empty()
     }
 
     /// Skips `token` if it comes next.
     fn eat(&mut self, token: &str) -> bool {
-        let after = self.rest.trim_ascii_start().strip_prefix(token);
+        let after = self.rest.trim_start().strip_prefix(token);
         self.rest = after.unwrap_or(self.rest);
         after.is_some()
     }
@@ -122,7 +122,7 @@ impl Parser<'_> {
         } else {
             1
         };
-        let text = after.rest.trim_ascii_start();
+        let text = after.rest.trim_start();
         let (digits, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
         if digits.is_empty() {
             return None;
@@ -169,7 +169,7 @@ impl Parser<'_> {
         let mut rows = Vec::new();
         while !self.eat("]") {
             rows.push(self.entry(depth, integers, booleans)?);
-            if !self.eat(",") && !self.rest.trim_ascii_start().starts_with(']') {
+            if !self.eat(",") && !self.rest.trim_start().starts_with(']') {
                 return Err(self.expected("`,` or `]`"));
             }
         }
