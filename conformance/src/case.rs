@@ -26,7 +26,7 @@ pub struct Case {
     /// What to do with it.
     pub operation: Operation,
     /// Random bits, for a subject with equivalent entry points to choose among them reproducibly.
-    pub route: u16,
+    pub route: u32,
 }
 
 /// What a case asks for.

@@ -48,6 +48,14 @@ impl FailureKind {
         }
     }
 
+    /// Whether a subject in another process has to be started again.
+    pub(crate) fn ends_subject(self) -> bool {
+        matches!(
+            self,
+            FailureKind::Crash | FailureKind::Timeout | FailureKind::Garbage
+        )
+    }
+
     /// The rules to report a failure under, given what its case uses.
     pub(crate) fn blame(self, facts: &Facts) -> Vec<Rule> {
         let broken = match self {

@@ -37,13 +37,18 @@
 //! # anyhow::Ok(())
 //! ```
 
+#![cfg_attr(not(feature = "cli"), allow(dead_code))]
+
 mod case;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod compare;
 mod element;
 mod facts;
 mod format;
+#[doc(hidden)]
+pub mod fuzzing;
 mod generate;
 mod judge;
 mod large;

@@ -3,22 +3,18 @@
 use crate::judge::{Failure, Judge, Verdict};
 use crate::report::Group;
 use crate::test::Trial;
-use crate::{FailureKind, Report, Shard, Subject, Suite, Tier};
+use crate::{Report, Shard, Subject, Suite, Tier};
 use anyhow::{Context, Result};
-use indicatif::ProgressBar;
 use std::collections::HashSet;
 use std::io::Write;
 use std::path::Path;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-/// A failure that a group explains is still shrunk until the group is this large,
-/// since a second try often ends on a simpler case.
+/// A failure that a group explains is still shrunk until the group is this large, and then
+/// whenever it doubles, since another try often ends on a simpler case.
 const SHRUNK_PER_GROUP: u64 = 4;
-/// After so much shrinking in all, failures are only counted.
-const TOTAL_SHRINK_TIME: Duration = Duration::from_secs(120);
-/// Each timeout costs its full wait, so a run stops after this many.
-const MAX_TIMEOUTS: u32 = 20;
+const DEFAULT_PATIENCE: u64 = 30;
 
 /// Runs the quick tier, for use in a `#[test]`.
 ///
@@ -44,14 +40,17 @@ pub(crate) struct Runner<'a> {
     expected_failures: HashSet<String>,
     /// Gets the id of each test that fails, as an expected-failure list.
     pub failure_log: Option<Mutex<Box<dyn Write + Send>>>,
-    pub progress: ProgressBar,
+    /// Is called for each test.
+    pub progress: &'a (dyn Fn() + Sync),
 }
 
-/// What one worker has spent on failures.
-#[derive(Default)]
-struct Spent {
+/// The time that one worker has left for failures.
+struct Patience {
+    /// Without it, failures are only counted.
     shrinking: Duration,
-    timeouts: u32,
+    /// For tests that crash or hang, and the restarts after them. Without it, the run stops.
+    restarting: Duration,
+    subject_is_down: bool,
 }
 
 impl<'a> Runner<'a> {
@@ -60,7 +59,7 @@ impl<'a> Runner<'a> {
             suite,
             expected_failures: HashSet::new(),
             failure_log: None,
-            progress: ProgressBar::hidden(),
+            progress: &|| {},
         }
     }
 
@@ -106,27 +105,50 @@ impl<'a> Runner<'a> {
     fn work(&self, subject: &mut dyn Subject, shard: Shard) -> Result<Report> {
         let (judge, start) = (&mut Judge::new(subject), Instant::now());
         let mut report = Report::new(&judge.capabilities.name, self.suite);
-        let mut spent = Spent::default();
+        let seconds = Duration::from_secs(self.suite.patience.unwrap_or(DEFAULT_PATIENCE));
+        let mut patience = Patience {
+            shrinking: seconds,
+            restarting: seconds,
+            subject_is_down: false,
+        };
         self.suite.for_each(shard, |next| {
-            self.progress.inc(1);
+            (self.progress)();
             let Some((id, trial)) = next else {
                 return Ok(true);
             };
-            let verdict = trial.run(judge);
             let listed = self.expected_failures.contains(&id);
+            let began = Instant::now();
+            let verdict = trial.run(judge);
+            let went_down = !listed
+                && matches!(&verdict, Verdict::Fail(failure) if failure.kind.ends_subject());
+            let costly = std::mem::replace(&mut patience.subject_is_down, went_down) || went_down;
+            if costly {
+                patience.restarting = patience.restarting.saturating_sub(began.elapsed());
+            }
             if let (Verdict::Fail(_), Some(log)) = (&verdict, &self.failure_log) {
                 writeln!(log.lock().expect("writing does not panic"), "{id}")?;
             }
             match verdict {
                 Verdict::Fail(failure) if !listed => {
-                    spent.timeouts += u32::from(failure.kind == FailureKind::Timeout);
-                    explain(&mut report, judge, &id, trial, failure, &mut spent);
+                    explain(
+                        &mut report,
+                        judge,
+                        &id,
+                        trial,
+                        failure,
+                        &mut patience.shrinking,
+                    );
                 }
                 Verdict::Pass if listed => report.unexpected_passes.push(id),
                 verdict => report.count(&trial.facts, verdict),
             }
-            report.stopped_early = spent.timeouts >= MAX_TIMEOUTS;
-            Ok(!report.stopped_early)
+            if self.suite.fail_fast && report.is_failure() {
+                report.stopped_early = Some("at the first failure".into());
+            } else if costly && patience.restarting.is_zero() {
+                report.stopped_early =
+                    Some("after too many crashes or hangs; see --patience".into());
+            }
+            Ok(report.stopped_early.is_none())
         })?;
         report.seconds = start.elapsed().as_secs_f64();
         Ok(report)
@@ -140,19 +162,24 @@ fn explain(
     id: &str,
     trial: Trial,
     failure: Failure,
-    spent: &mut Spent,
+    time_left: &mut Duration,
 ) {
-    let may_shrink = spent.shrinking < TOTAL_SHRINK_TIME;
+    let may_shrink = !time_left.is_zero();
     let known = report
         .groups
         .iter_mut()
         .find(|group| group.explains(failure.kind, &trial));
     match known {
-        Some(group) if group.count >= SHRUNK_PER_GROUP || !may_shrink => group.count += 1,
+        Some(group)
+            if !may_shrink
+                || (group.count >= SHRUNK_PER_GROUP && !group.count.is_power_of_two()) =>
+        {
+            group.count += 1
+        }
         _ if may_shrink => {
             let start = Instant::now();
             let (trial, failure) = trial.shrink(judge, failure);
-            spent.shrinking += start.elapsed();
+            *time_left = time_left.saturating_sub(start.elapsed());
             report.add_group(Group::new(id, &trial, failure));
         }
         _ => report.add_group(Group::new(id, &trial, failure)),

@@ -17,7 +17,8 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 /// A set of generated tests.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum Tier {
     /// 20,000 random tests: seconds.
@@ -66,36 +67,43 @@ impl Shard {
 }
 
 /// What to run. The default is the quick tier with seed 0.
-#[derive(Clone, Debug, Default, clap::Args)]
+#[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 #[non_exhaustive]
 pub struct Suite {
     /// The generated tests to run.
-    #[arg(long, value_enum, default_value_t)]
+    #[cfg_attr(feature = "cli", arg(long, value_enum, default_value_t))]
     pub tier: Tier,
     /// Case files to run instead of a tier.
-    #[arg(long, num_args = 1.., value_name = "FILE", conflicts_with_all = ["tier", "seed", "count", "size"])]
+    #[cfg_attr(feature = "cli", arg(long, num_args = 1.., value_name = "FILE", conflicts_with_all = ["tier", "seed", "count", "size"]))]
     pub cases: Vec<PathBuf>,
     /// Chooses the random tests.
-    #[arg(long, default_value_t)]
+    #[cfg_attr(feature = "cli", arg(long, default_value_t))]
     pub seed: u64,
     /// How many tests to generate, before any filter, in place of the tier's own number.
-    #[arg(long)]
+    #[cfg_attr(feature = "cli", arg(long))]
     pub count: Option<u64>,
     /// Makes every random test a case of this size.
-    #[arg(long, value_enum)]
+    #[cfg_attr(feature = "cli", arg(long, value_enum))]
     pub size: Option<Size>,
     /// Keeps only tests that use one of these rules, such as S3,S6 or C for a whole family.
-    #[arg(long = "rule", value_delimiter = ',', value_name = "RULE", value_parser = rule_prefix)]
+    #[cfg_attr(feature = "cli", arg(long = "rule", value_delimiter = ',', value_name = "RULE", value_parser = rule_prefix))]
     pub rules: Vec<String>,
     /// Leaves out tests that use one of these rules.
-    #[arg(long = "skip-rule", value_delimiter = ',', value_name = "RULE", value_parser = rule_prefix)]
+    #[cfg_attr(feature = "cli", arg(long = "skip-rule", value_delimiter = ',', value_name = "RULE", value_parser = rule_prefix))]
     pub skip_rules: Vec<String>,
     /// Keeps only cases with one of these dtypes, by NumPy's names.
-    #[arg(long = "dtype", value_delimiter = ',', value_name = "DTYPE", value_parser = numeric_dtype)]
+    #[cfg_attr(feature = "cli", arg(long = "dtype", value_delimiter = ',', value_name = "DTYPE", value_parser = numeric_dtype))]
     pub dtypes: Vec<DType>,
     /// Runs part I of N. The `report` command merges the parts.
-    #[arg(long, default_value = "1/1", value_name = "I/N")]
+    #[cfg_attr(feature = "cli", arg(long, default_value = "1/1", value_name = "I/N"))]
     pub shard: Shard,
+    /// Stops at the first failure.
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub fail_fast: bool,
+    /// How long to spend shrinking, and how long on crashes and hangs before giving up [default: 30].
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SECONDS"))]
+    pub patience: Option<u64>,
 }
 
 fn names(text: &str, rule: Rule) -> bool {
@@ -241,9 +249,10 @@ impl Suite {
         let stream = SplitMix64::seed_from_u64(self.seed).next_u64();
         let mut rng =
             SplitMix64::seed_from_u64(SplitMix64::seed_from_u64(number).next_u64() ^ stream);
-        let size = match rng.next_u64() % 4000 {
-            0 => Size::Big,
-            1..400 => Size::Medium,
+        let size = match rng.next_u64() % 10 {
+            // By number, so that no seed is without them; by a prime, so that shards share them.
+            _ if number % 1009 == 1008 => Size::Big,
+            0 => Size::Medium,
             _ => Size::Small,
         };
         let mut bytes = [0; 256];

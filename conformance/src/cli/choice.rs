@@ -1,9 +1,10 @@
 //! The flags that choose a subject.
 
 use crate::Subject;
-use crate::subjects;
 use crate::subjects::command::External;
+use crate::subjects::{self, python};
 use anyhow::{Result, ensure};
+use std::path::PathBuf;
 use std::time::Duration;
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -15,6 +16,18 @@ enum Name {
     Reference,
     /// The setitem crate on the first CUDA device (needs the `cuda` feature)
     Cuda,
+    /// NumPy's __setitem__
+    Numpy,
+    /// PyTorch's __setitem__ and its gradient
+    Torch,
+    /// Paddle's __setitem__ for indices, and its set_value operator for attributes
+    Paddle,
+    /// The ndarray crate
+    #[cfg(feature = "ndarray")]
+    Ndarray,
+    /// The candle-core crate
+    #[cfg(feature = "candle")]
+    Candle,
 }
 
 #[derive(clap::Args)]
@@ -25,6 +38,12 @@ pub(super) struct Choice {
     /// A shell command that speaks the JSON Lines protocol, in place of --subject.
     #[arg(long, global = true, value_name = "CMD", conflicts_with = "subject")]
     subject_command: Option<String>,
+    /// The interpreter that has NumPy, PyTorch or Paddle.
+    #[arg(long, global = true, value_name = "PATH", default_value = "python3")]
+    python: PathBuf,
+    /// The device for PyTorch or Paddle, as that library names it.
+    #[arg(long, global = true, default_value = "cpu")]
+    device: String,
     /// How long a subject in another process may take over one case.
     #[arg(long, global = true, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
     timeout: Duration,
@@ -41,9 +60,15 @@ fn seconds(text: &str) -> Result<Duration> {
 
 impl Choice {
     pub fn start(&self) -> Result<Box<dyn Subject>> {
+        let has_devices = matches!(self.subject, Name::Torch | Name::Paddle);
+        ensure!(
+            has_devices || self.device == "cpu",
+            "--device is for --subject torch or paddle"
+        );
         if let Some(line) = &self.subject_command {
             return Ok(Box::new(External::shell(line, self.timeout)?));
         }
+        let python = |source| python::start(&self.python, source, &[&self.device], self.timeout);
         Ok(match self.subject {
             Name::Optimized => Box::new(subjects::Optimized),
             #[cfg(feature = "cuda")]
@@ -51,6 +76,13 @@ impl Choice {
             #[cfg(not(feature = "cuda"))]
             Name::Cuda => anyhow::bail!("this build has no CUDA: build with `--features cuda`"),
             Name::Reference => Box::new(subjects::Reference),
+            #[cfg(feature = "ndarray")]
+            Name::Ndarray => Box::new(subjects::Ndarray),
+            #[cfg(feature = "candle")]
+            Name::Candle => Box::new(subjects::Candle),
+            Name::Numpy => Box::new(python(python::NUMPY)?),
+            Name::Torch => Box::new(python(python::TORCH)?),
+            Name::Paddle => Box::new(python(python::PADDLE)?),
         })
     }
 }

@@ -3,10 +3,10 @@
 use crate::element::to_json;
 use crate::facts::Facts;
 use crate::format::wire::WireDense;
-use crate::format::{Entry, lines, to_line};
+use crate::format::{Entry, Line, lines, to_line};
 use crate::judge::{Judge, catching, memory_for};
 use crate::{Case, Refusal, Subject, Test};
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 use serde_json::Value as Json;
 use std::io::{BufRead, Write};
@@ -20,6 +20,7 @@ struct Printed {
     error: Option<bool>,
     unsupported: Option<bool>,
     crash: Option<bool>,
+    malformed: Option<bool>,
     message: Option<String>,
 }
 
@@ -29,23 +30,46 @@ pub(super) fn eval(
     input: impl BufRead,
     mut output: impl Write,
 ) -> Result<bool> {
-    let (mut judge, mut survived) = (Judge::new(subject), true);
+    let (mut judge, mut survived, mut malformed) = (Judge::new(subject), true, 0);
     for line in lines("<stdin>".into(), input) {
         let line = line?;
-        let Entry { id, test, .. } = line.entry(false)?;
-        let printed = match test {
-            Test::Case(case) if case.repeat == 1 => {
-                answer(&mut judge, &case).unwrap_or_else(refused)
+        let printed = evaluate(&mut judge, &line).unwrap_or_else(|cause| {
+            eprintln!("error: {cause:#}");
+            malformed += 1;
+            let id = serde_json::from_str::<Json>(&line.text)
+                .ok()
+                .and_then(|json| json.get("id").cloned());
+            let (error, message) = (Some(true), Some(format!("{cause:#}")));
+            Printed {
+                id: id.unwrap_or_default(),
+                error,
+                malformed: Some(true),
+                message,
+                ..Printed::default()
             }
-            _ => bail!(
-                "{}: eval takes neither a program nor a case with `repeat`",
-                line.place
-            ),
-        };
+        });
         survived &= printed.crash.is_none();
-        writeln!(output, "{}", to_line(&Printed { id, ..printed }))?;
+        writeln!(output, "{}", to_line(&printed))?;
     }
+    ensure!(
+        malformed == 0,
+        "{malformed} of the lines could not be read as cases"
+    );
     Ok(survived)
+}
+
+fn evaluate(judge: &mut Judge, line: &Line) -> Result<Printed> {
+    let Entry { id, test, .. } = line.entry(false)?;
+    match test {
+        Test::Case(case) if case.repeat == 1 => Ok(Printed {
+            id,
+            ..answer(judge, &case).unwrap_or_else(refused)
+        }),
+        _ => bail!(
+            "{}: eval takes neither a program nor a case with `repeat`",
+            line.place
+        ),
+    }
 }
 
 fn answer(judge: &mut Judge, case: &Case) -> Result<Printed, Refusal> {

@@ -156,15 +156,17 @@ impl Run {
                 File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
             runner.failure_log = Some(Mutex::new(Box::new(LineWriter::new(file))));
         }
-        runner.progress = match self.suite.len() {
+        let bar = match self.suite.len() {
             Some(len) => ProgressBar::new(len.div_ceil(self.suite.shard.count)).with_style(
                 ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len}, {eta} left")?,
             ),
             None => ProgressBar::new_spinner()
                 .with_style(ProgressStyle::with_template("{spinner} {human_pos} cases")?),
         };
+        let advance = || bar.inc(1);
+        runner.progress = &advance;
         let report = runner.run(self.jobs.into(), || choice.start());
-        runner.progress.finish_and_clear();
+        bar.finish_and_clear();
         let report = report?;
 
         let saved = failures_file.filter(|_| !report.groups.is_empty());

@@ -30,7 +30,7 @@ struct WireRegion {
     source: WireLayout,
 }
 
-type List<T> = Option<Vec<Wide<T>>>;
+type List<T> = Vec<Wide<T>>;
 
 /// `docs/protocol.md` describes the fields. Any others are remarks.
 #[serde_with::skip_serializing_none]
@@ -42,24 +42,24 @@ pub(crate) struct Record {
     operation: Option<OperationName>,
 
     dtype: Option<String>,
-    shape: List<usize>,
-    strides: List<isize>,
+    shape: Option<List<usize>>,
+    strides: Option<List<isize>>,
     offset: Option<Wide<usize>>,
     memory: Option<Hex>,
     repeat: Option<usize>,
 
     index: Option<String>,
     items: Option<Vec<WireItem>>,
-    starts: List<i64>,
-    ends: List<i64>,
-    steps: List<i64>,
-    axes: List<i64>,
-    decrease_axes: List<i64>,
-    none_axes: List<i64>,
+    starts: Option<List<i64>>,
+    ends: Option<List<i64>>,
+    steps: Option<List<i64>>,
+    axes: Option<List<i64>>,
+    decrease_axes: Option<List<i64>>,
+    none_axes: Option<List<i64>>,
 
     value_dtype: Option<String>,
-    value_shape: List<usize>,
-    value_strides: List<isize>,
+    value_shape: Option<List<usize>>,
+    value_strides: Option<List<isize>>,
     value_offset: Option<Wide<usize>>,
     value_memory: Option<Hex>,
     value_in_x: Option<bool>,
@@ -67,7 +67,7 @@ pub(crate) struct Record {
     source_items: Option<Vec<WireItem>>,
     scalars: Option<Vec<WireScalar>>,
 
-    route: Option<u16>,
+    route: Option<u32>,
     #[serde(skip_deserializing)]
     region: Option<WireRegion>,
 
@@ -98,7 +98,7 @@ fn read_index(text: Option<String>, items: Option<Vec<WireItem>>) -> Option<Sele
 fn read_layout(
     dtype: DType,
     shape: &[Wide<usize>],
-    strides: List<isize>,
+    strides: Option<List<isize>>,
     offset: Option<Wide<usize>>,
 ) -> Result<Meta> {
     ensure!(

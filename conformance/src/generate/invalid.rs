@@ -46,7 +46,10 @@ fn spoil_shape(dice: &mut Dice, shape: &mut Vec<usize>) {
 }
 
 fn spoil_value(dice: &mut Dice, case: &mut Case) {
-    let Some(mut shape) = case.value_shape().filter(|shape| numel(shape) < 1 << 16) else {
+    // An earlier edit may have put a huge extent beside a zero, which this one could remove.
+    let modest =
+        |shape: &Vec<usize>| numel(&shape.iter().map(|&n| n.max(1)).collect::<Vec<_>>()) < 1 << 16;
+    let Some(mut shape) = case.value_shape().filter(modest) else {
         return;
     };
     let mut dtype = case.source().map_or(case.x.dtype, |(meta, _)| meta.dtype);

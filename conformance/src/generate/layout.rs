@@ -8,7 +8,7 @@ pub(super) fn shape(dice: &mut Dice, size: Size) -> Vec<usize> {
     let budget = match size {
         Size::Small => return small_shape(dice),
         Size::Medium => dice.pick(&[300, 1200, 5000, 1200, 20_000]),
-        Size::Big => dice.pick(&[1 << 18, 1 << 19, 1 << 20]),
+        Size::Big => dice.pick(&[1 << 17, 1 << 17, 1 << 18, 1 << 20]),
     };
     // Long axes share the budget. Short ones are channels, or a batch.
     let pattern = dice.pick(&[

@@ -17,7 +17,8 @@ pub(crate) use layout::reach;
 use setitem_reference::{DType, Meta, Selector, Value, numel};
 
 /// How many elements a generated case has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum Size {
     /// Up to about a hundred, with every oddity of the front ends.
@@ -68,7 +69,7 @@ impl Case {
     /// The case that these bytes stand for. Any bytes will do, and 256 are enough.
     pub fn generate(bytes: &mut Unstructured, size: Size, focus: Focus) -> Case {
         let dice = &mut Dice(bytes);
-        let route = dice.seed() as u16;
+        let route = dice.seed() as u32;
         let spoils = match (size, focus) {
             (Size::Big, _) => 0,
             (_, Focus::Attributes) => dice.below(3),

@@ -1,6 +1,8 @@
 //! What a run found, and its forms: text, JSON, JUnit and HTML.
 
+#[cfg(feature = "cli")]
 mod html;
+#[cfg(feature = "cli")]
 mod junit;
 mod python;
 mod terminal;
@@ -12,7 +14,9 @@ use crate::judge::{Failure, Verdict};
 use crate::test::Trial;
 use crate::{FailureKind, Shard, Suite, Test};
 use anyhow::{Context, Result, ensure};
+#[cfg(feature = "cli")]
 pub(crate) use html::html;
+#[cfg(feature = "cli")]
 pub(crate) use junit::junit;
 use serde::{Deserialize, Serialize};
 use setitem_reference::Rule;
@@ -137,7 +141,8 @@ pub struct Report {
     run: String,
     shards: Vec<Shard>,
     pub(crate) seconds: f64,
-    pub(crate) stopped_early: bool,
+    /// Why the run did not reach its end.
+    pub(crate) stopped_early: Option<String>,
     /// Without failures, which `groups` holds.
     counts: Counts,
     rules: BTreeMap<String, Counts>,
@@ -165,7 +170,7 @@ impl Report {
             run: suite.description(),
             shards: vec![suite.shard],
             seconds: 0.0,
-            stopped_early: false,
+            stopped_early: None,
             counts: Counts::default(),
             rules: BTreeMap::new(),
             unsupported: BTreeMap::new(),
@@ -265,7 +270,7 @@ impl Report {
     /// Adds what another worker or shard found.
     pub(crate) fn add(&mut self, other: Report) {
         self.seconds = self.seconds.max(other.seconds);
-        self.stopped_early |= other.stopped_early;
+        self.stopped_early = self.stopped_early.take().or(other.stopped_early);
         self.counts.add(other.counts);
         other
             .rules

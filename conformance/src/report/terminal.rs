@@ -34,11 +34,10 @@ impl Report {
         } else {
             String::new()
         };
-        let stopped = if self.stopped_early {
-            "; stopped early after too many timeouts"
-        } else {
-            ""
-        };
+        let stopped = self
+            .stopped_early
+            .as_ref()
+            .map_or(String::new(), |why| format!("; stopped {why}"));
         format!(
             "{} {verdict}: {passed} passed, {failed} failed, {unsupported} unsupported{known}{stopped}",
             self.subject

@@ -56,7 +56,9 @@ fn edits(case: &Case) -> Vec<Edit> {
     edits.extend(memory::edits());
     edits.extend(axes::edits(case));
     edits.extend(selectors::edits(case));
-    edits.push(edit(|case| Some(case.route = 0)));
+    for kept in [0, 0xffff, !0xffff] {
+        edits.push(edit(move |case| Some(case.route &= kept)));
+    }
     edits
 }
 

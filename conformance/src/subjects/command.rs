@@ -133,7 +133,12 @@ impl Process {
             for request in to_write {
                 // If it has closed its input, what it printed or how it ended says more.
                 let _ = input.write_all((request + "\n").as_bytes());
-                let _ = answered.send(read_line(&mut output));
+                let mut reply = read_line(&mut output);
+                // A line after the reply would otherwise be blamed on the next case.
+                if let (Ok(Some(line)), [_, ..]) = (&mut reply, output.buffer()) {
+                    *line += &format!("\n{}", String::from_utf8_lossy(output.buffer()));
+                }
+                let _ = answered.send(reply);
             }
         });
         let stderr = Arc::new(Mutex::new(Vec::new()));

@@ -1,9 +1,20 @@
 //! The subjects that come with the suite.
 
+#[cfg(feature = "candle")]
+mod candle;
+#[cfg(feature = "cli")]
 pub(crate) mod command;
+#[cfg(feature = "ndarray")]
+mod ndarray;
 pub(crate) mod optimized;
+#[cfg(feature = "cli")]
+pub(crate) mod python;
 mod reference;
 
+#[cfg(feature = "candle")]
+pub use candle::Candle;
+#[cfg(feature = "ndarray")]
+pub use ndarray::Ndarray;
 #[cfg(feature = "cuda")]
 pub use optimized::Cuda;
 pub use optimized::Optimized;

@@ -1,10 +1,11 @@
 //! Views of host memory, through each of their constructors.
 
-use super::calls::Call;
+use super::calls::{Call, run_in};
 use super::operands::{Front, Layout, Overlapping, Platform, scalar, with};
 use super::route::{Constructor, Route};
-use crate::Case;
+use super::run_on;
 use crate::judge::Memory;
+use crate::{Case, Operation, Refusal};
 use setitem::{
     Complex32, Complex64, Cpu, DType, DynView, DynViewMut, Result, View, ViewMut, bf16, f16,
 };
@@ -51,15 +52,21 @@ macro_rules! typed {
     };
 }
 
-impl Host {
-    pub fn new(case: &Case) -> Host {
-        let route = Route::of(case);
-        Host {
-            route,
-            constructor: route.constructor(),
-        }
+pub(super) fn run(case: &Case, memory: &mut [u8]) -> Result<Vec<Dense>, Refusal> {
+    let route = Route::of(case);
+    let host = Host {
+        route,
+        constructor: route.constructor(),
+    };
+    match &case.operation {
+        Operation::OutOfPlace(value) => Ok(vec![host.out_of_place(case, value, memory)?]),
+        // A copy would double the memory that it needs.
+        _ if case.repeat > 1 => run_in(&host, case, memory),
+        _ => run_on(&host, case, memory),
     }
+}
 
+impl Host {
     /// Whether `bytes` are valid elements of the dtype's Rust type, at an address that suits it.
     fn is_typed(&self, bytes: &[u8], dtype: DType) -> bool {
         self.constructor == Constructor::Typed
@@ -68,7 +75,7 @@ impl Host {
     }
 
     /// S12
-    pub fn out_of_place(&self, case: &Case, value: &Value, memory: &[u8]) -> Result<Dense> {
+    fn out_of_place(&self, case: &Case, value: &Value, memory: &[u8]) -> Result<Dense> {
         let call = Call {
             platform: self,
             case,

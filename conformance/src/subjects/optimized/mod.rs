@@ -9,7 +9,7 @@ mod host;
 pub(crate) mod operands;
 mod route;
 
-use crate::{Capabilities, Case, Feature, Operation, Refusal, Subject};
+use crate::{Capabilities, Case, Feature, Refusal, Subject};
 pub(crate) use calls::run_on;
 #[cfg(feature = "cuda")]
 pub use cuda::Cuda;
@@ -28,13 +28,11 @@ impl Subject for Optimized {
     }
 
     fn run(&mut self, case: &Case, memory: &mut [u8]) -> Result<Vec<Dense>, Refusal> {
-        let host = host::Host::new(case);
-        match &case.operation {
-            Operation::OutOfPlace(value) => Ok(vec![host.out_of_place(case, value, memory)?]),
-            // A copy would double the memory that it needs.
-            _ if case.repeat > 1 => calls::run_in(&host, case, memory),
-            _ => run_on(&host, case, memory),
+        #[cfg(feature = "steering")]
+        if let Some(settings) = Route::of(case).settings() {
+            return settings.observe(|| host::run(case, memory)).0;
         }
+        host::run(case, memory)
     }
 }
 

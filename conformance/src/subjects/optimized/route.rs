@@ -3,7 +3,7 @@
 use crate::Case;
 
 #[derive(Clone, Copy)]
-pub(super) struct Route(u16);
+pub(super) struct Route(u32);
 
 /// How a view of host memory is made.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,7 +21,7 @@ impl Route {
     }
 
     fn bits(self, first: u32, count: u32) -> usize {
-        usize::from(self.0 >> first) % (1 << count)
+        (self.0 >> first) as usize % (1 << count)
     }
 
     pub fn constructor(self) -> Constructor {
@@ -66,5 +66,13 @@ impl Route {
 
     pub fn arrays_on_host(self) -> bool {
         self.bits(13, 1) == 1
+    }
+
+    /// For three routes in four, an instruction set and thresholds that steer small cases into large kernels.
+    #[cfg(feature = "steering")]
+    pub fn settings(self) -> Option<setitem::testing::Settings> {
+        static ALL: std::sync::LazyLock<Vec<setitem::testing::Settings>> =
+            std::sync::LazyLock::new(setitem::testing::Settings::all);
+        (self.bits(16, 2) != 0).then(|| ALL[self.bits(18, 12) % ALL.len()])
     }
 }

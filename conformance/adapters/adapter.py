@@ -1,0 +1,209 @@
+"""The subject's end of the protocol, shared by the NumPy, PyTorch and Paddle adapters."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import struct
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+PROTOCOL = 1
+ATTRIBUTES = ("starts", "ends", "steps", "axes", "decrease_axes", "none_axes")
+
+Json = dict[str, Any]
+Array = np.ndarray[Any, Any]
+
+
+class Unsupported(Exception):
+    """The library does not do this."""
+
+
+class KnownDifference(Exception):
+    """The library has another rule here, on purpose."""
+
+
+class Refused(Exception):
+    """The library calls the input invalid. Any other exception is a fault of the adapter."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a tensor lies in its buffer. Strides and offset count elements."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    offset: int
+
+    @staticmethod
+    def read(request: Json, prefix: str = "") -> Layout:
+        shape = tuple(map(int, request[prefix + "shape"]))
+        dense = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+        if 0 in shape:
+            return Layout(request[prefix + "dtype"], shape, tuple(dense), 0)
+        # The stride of an extent of 1 means nothing, and may not fit the library's integers.
+        given = zip(shape, request[prefix + "strides"], dense)
+        strides = tuple(int(own) if extent > 1 else usual for extent, own, usual in given)
+        return Layout(request[prefix + "dtype"], shape, strides, int(request[prefix + "offset"]))
+
+    def over(self, memory: Array, dtype: Any) -> Array:
+        """A NumPy view of the bytes in `memory`."""
+        size = np.dtype(dtype).itemsize
+        strides = [stride * size for stride in self.strides]
+        return np.ndarray(self.shape, dtype, memory.data, self.offset * size, strides)
+
+
+class Case:
+    """One request. `memory` holds the bytes of x, and is sent back as the library leaves it."""
+
+    def __init__(self, request: Json) -> None:
+        self.request = request
+        self.operation: str = request["operation"]
+        self.x = Layout.read(request)
+        self.memory = np.tile(_bytes(request["memory"]), request.get("repeat", 1))
+        self.value_shape = tuple(map(int, request["value_shape"]))
+        self.value_in_x: bool = request.get("value_in_x", False)
+        self.has_attributes = "axes" in request
+
+    @property
+    def value(self) -> Layout:
+        return Layout.read(self.request, "value_")
+
+    def value_memory(self) -> Array:
+        return self.memory if self.value_in_x else _bytes(self.request["value_memory"])
+
+    def scalars(self) -> list[Any] | None:
+        scalars = self.request.get("scalars")
+        return None if scalars is None else [_scalar(scalar) for scalar in scalars]
+
+    def attributes(self) -> list[list[int]]:
+        return [list(map(int, self.request[name])) for name in ATTRIBUTES]
+
+    def index(self) -> tuple[Any, ...]:
+        """The selection as Python's index. Valid attributes are spelt as one."""
+        if self.has_attributes:
+            return _as_index(self.x.shape, *self.attributes())
+        return tuple(map(_item, self.request["items"]))
+
+    def source(self) -> tuple[Any, ...] | None:
+        """The index through which the value is read, if it has one."""
+        items = self.request.get("source_items")
+        return None if items is None else tuple(map(_item, items))
+
+
+def _bytes(digits: str) -> Array:
+    return np.frombuffer(bytes.fromhex(digits), np.uint8).copy()
+
+
+def _scalar(scalar: Json) -> Any:
+    def from_bits(digits: str) -> Any:
+        return struct.unpack("<d", bytes.fromhex(digits))[0]
+
+    ((kind, content),) = scalar.items()
+    if kind == "complex":
+        return complex(*map(from_bits, content))
+    return from_bits(content) if kind == "float" else int(content) if kind == "int" else content
+
+
+def _item(item: Json | str) -> Any:
+    if isinstance(item, str):
+        return {"new_axis": None, "ellipsis": ...}[item]
+    ((kind, content),) = item.items()
+    if kind == "int":
+        return int(content)
+    if kind == "slice":
+        return slice(*(None if part is None else int(part) for part in content))
+    entries = np.array(list(map(int, content["entries"])), bool if kind == "mask" else np.int64)
+    return entries.reshape(content["shape"])
+
+
+def _as_index(shape: Sequence[int], *lists: list[int]) -> tuple[Any, ...]:
+    starts, ends, steps, axes, decrease_axes, none_axes = lists
+    invalid = Unsupported("invalid attribute lists, which no index can spell")
+    for named in (axes, decrease_axes):
+        if len(set(named) & set(range(len(shape)))) != len(named):
+            raise invalid
+    if {len(starts), len(ends), len(steps)} != {len(axes)} or 0 in steps:
+        raise invalid
+    if sorted([0, *none_axes]) != [0, *none_axes]:
+        raise invalid
+    slices = dict(zip(axes, map(slice, starts, ends, steps)))
+    index: list[Any] = []
+    for axis, extent in enumerate(shape):
+        index += [None] * none_axes.count(axis)
+        item = slices.get(axis, slice(None))
+        if axis in decrease_axes and len(range(extent)[item]) != 1:
+            raise invalid
+        index.append(range(extent)[item][0] if axis in decrease_axes else item)
+    # With the ellipsis, integers alone still select a tensor and not an element.
+    return (*index, ..., *[None for axis in none_axes if axis >= len(shape)])
+
+
+def is_mask(item: Any) -> bool:
+    return isinstance(item, np.ndarray) and item.dtype == bool
+
+
+def item_axes(index: Sequence[Any], rank: int) -> list[int]:
+    """The first axis of x that each item stands on."""
+    counts = [0 if item is None or item is ... else item.ndim if is_mask(item) else 1 for item in index]
+    skipped = max(rank - sum(counts), 0)
+    counts = [skipped if item is ... else count for item, count in zip(index, counts)]
+    return [sum(counts[:k]) for k in range(len(counts))]
+
+
+def refusal(error: Exception) -> Refused:
+    return Refused(f"{type(error).__name__}: {' '.join(str(error).split())[:300]}")
+
+
+def output(dtype: str, shape: Sequence[int], content: Array) -> Json:
+    """A dense tensor as an entry of `outputs`."""
+    return {"dtype": dtype, "shape": list(shape), "memory": content.tobytes().hex()}
+
+
+def _memory(case: Case) -> Json:
+    repeat = case.request.get("repeat", 1)
+    if repeat == 1:
+        return {"memory": case.memory.tobytes().hex()}
+    runs: list[list[Any]] = []
+    for pair in map(np.ndarray.tobytes, case.memory.reshape(repeat // 2, -1)):
+        if runs and runs[-1][0] == pair:
+            runs[-1][1] += 1
+        else:
+            runs.append([pair, 1])
+    return {"runs": [[pair.hex(), count] for pair, count in runs]}
+
+
+def _reply(request: Json, run: Callable[[Case], list[Json]]) -> Json:
+    case = Case(request)
+    try:
+        return {"outputs": run(case), **_memory(case)}
+    except Refused as error:
+        return {"error": str(error), **_memory(case)}
+    except Unsupported as reason:
+        return {"unsupported": str(reason)}
+    except KnownDifference as reason:
+        return {"known_difference": str(reason)}
+
+
+def serve(name: str, dtypes: list[str], max_rank: int, features: str, run: Callable[[Case], list[Json]]) -> None:
+    """Answers requests until standard input ends."""
+    warnings.simplefilter("ignore")
+    if json.loads(sys.stdin.readline())["protocol"] != PROTOCOL:
+        sys.exit(f"this adapter speaks protocol {PROTOCOL}")
+    hello = {"protocol": PROTOCOL, "name": name, "dtypes": dtypes, "max_rank": max_rank, "features": features.split()}
+    print(json.dumps(hello), file=_replies, flush=True)
+    for line in sys.stdin:
+        request = json.loads(line)
+        print(json.dumps({"id": request["id"], **_reply(request, run)}), file=_replies, flush=True)
+
+
+# Frameworks print, also from C++ and while they are imported. All of that goes to standard error.
+_replies = os.fdopen(os.dup(1), "w")
+os.dup2(2, 1)

@@ -1,0 +1,107 @@
+"""PyTorch's `__setitem__`, and its gradient, as a subject. The argument is the device."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+from adapter import Array, Case, Json, Layout, Unsupported, item_axes, output, refusal, serve
+
+import torch  # isort: skip (`adapter` first takes standard output away)
+
+DTYPES = "bool int8 int16 int32 int64 uint8 float16 bfloat16 float32 float64 complex64 complex128".split()
+FEATURES = "attributes index arrays strides aliasing casts gradients errors"
+ERRORS = (IndexError, ValueError, TypeError, RuntimeError, OverflowError)
+DEVICE = torch.device(sys.argv[1])
+
+
+def upload(memory: Array, dtype: str) -> Any:
+    # One spare element, since an empty tensor cannot be viewed as another dtype.
+    spare = np.zeros(getattr(torch, dtype).itemsize, np.uint8)
+    return torch.from_numpy(np.concatenate([memory, spare])).to(DEVICE).view(getattr(torch, dtype))
+
+
+def to_bytes(tensor: Any) -> Any:
+    dense = torch.empty(tensor.numel() + 1, dtype=tensor.dtype)
+    dense[:-1] = tensor.detach().reshape(-1).cpu()
+    return dense.view(torch.uint8).numpy()[: -tensor.element_size()]
+
+
+def view(buffer: Any, layout: Layout) -> Any:
+    return buffer.as_strided(layout.shape, layout.strides, layout.offset)
+
+
+def is_backwards(item: Any) -> bool:
+    return isinstance(item, slice) and (item.step or 1) < 0
+
+
+def on_device(index: tuple[Any, ...]) -> tuple[Any, ...]:
+    if any(map(is_backwards, index)):
+        raise Unsupported("negative steps")
+    return tuple(torch.from_numpy(item).to(DEVICE) if isinstance(item, np.ndarray) else item for item in index)
+
+
+def assign(case: Case) -> None:
+    buffer = upload(case.memory, case.x.dtype)
+    own = buffer if case.value_in_x else upload(case.value_memory(), case.value.dtype)
+    x, value = view(buffer, case.x), view(own, case.value)
+    index, source = on_device(case.index()), on_device(case.source() or ())
+    try:
+        x[index] = value[source]
+    except ERRORS as error:
+        if "refer to a single memory location" in str(error) or "refers to a single memory location" in str(error):
+            raise Unsupported("overlap that PyTorch detects") from error
+        if "requires the source and destination dtypes match" in str(error):
+            raise Unsupported("a cast through index arrays") from error
+        raise refusal(error) from error
+    finally:
+        case.memory[:] = to_bytes(buffer)[: case.memory.size]
+
+
+def forwards(index: tuple[Any, ...], shape: tuple[int, ...]) -> tuple[tuple[Any, ...], list[int]]:
+    """An index with small positive steps for the same elements, and the target axes, from the end, that it reverses."""
+    items: list[Any] = []
+    reversed_axes, target_rank = [], 0
+    axes = item_axes(index, len(shape))
+    used = sum(item is not None and item is not ... for item in index)
+    for item, axis in zip(index, axes):
+        if isinstance(item, slice) and axis < len(shape) and item.step != 0:
+            chosen = range(shape[axis])[item]
+            if chosen.step < 0:
+                chosen = chosen[::-1]
+                reversed_axes.append(target_rank)
+            item = slice(chosen[0], chosen[-1] + 1, min(chosen.step, shape[axis])) if chosen else slice(0)
+        target_rank += len(shape) - used if item is ... else not isinstance(item, int)
+        items.append(item)
+    if not any(item is ... for item in index):
+        target_rank += len(shape) - used
+    return tuple(items), [axis - target_rank for axis in reversed_axes]
+
+
+def gradient(case: Case) -> list[Json]:
+    dtype = getattr(torch, case.x.dtype)
+    if not (dtype.is_floating_point or dtype.is_complex):
+        raise Unsupported("gradients of integers")
+    x, value = (torch.zeros(s, dtype=dtype, device=DEVICE, requires_grad=True) for s in (case.x.shape, case.value_shape))
+    output_gradient = view(upload(case.memory, case.x.dtype), case.x)
+    index, reversed_axes = forwards(case.index(), case.x.shape)
+    index = on_device(index)
+    try:
+        y = x.clone()
+        y[index] = value.flip([axis for axis in reversed_axes if axis >= -value.ndim])
+        gradients = torch.autograd.grad(y, [x, value], output_gradient, materialize_grads=True)
+    except ERRORS as error:
+        raise refusal(error) from error
+    return [output(case.x.dtype, found.shape, to_bytes(found)) for found in gradients]
+
+
+def run(case: Case) -> list[Json]:
+    if case.operation == "gradient":
+        return gradient(case)
+    assign(case)
+    return []
+
+
+torch.zeros(1, device=DEVICE)
+serve(f"torch {torch.__version__} on {DEVICE}", DTYPES, 25, FEATURES, run)

@@ -1,0 +1,42 @@
+//! Reaches the crate's private readers for its own fuzz target. Not part of the API.
+
+use crate::format::protocol::{Reply, read_handshake};
+use crate::subjects::Optimized;
+use crate::{Test, report};
+
+/// Larger cases would only slow the fuzzer down.
+const MAX_LINE: usize = 1 << 14;
+
+/// Hands `text` to every reader: of case files, of both ends of the protocol, and of reports.
+///
+/// # Panics
+/// If a case that is read does not survive being written, or the optimized crate fails it.
+pub fn read_everything(text: &str) {
+    let _ = read_handshake(text);
+    let _ = Reply::read_case(text, 1, &mut [0; 4]);
+    for report in report::from_json(text)
+        .and_then(report::merge)
+        .unwrap_or_default()
+    {
+        let _ = report.to_string();
+    }
+    let Ok(test) = Test::from_line(text) else {
+        return;
+    };
+    if matches!(&test, Test::Case(case) if case.buffer_bytes() > MAX_LINE) {
+        return;
+    }
+    // This also reads the recorded answer, if there is one.
+    let _ = crate::format::Line {
+        place: String::new(),
+        text: text.into(),
+    }
+    .entry(true);
+    let line = test.to_line("id");
+    if line.len() <= MAX_LINE {
+        let again = Test::from_line(&line).expect("what is written can be read");
+        assert_eq!(again.to_line("id"), line);
+        test.check(&mut Optimized)
+            .unwrap_or_else(|failure| panic!("{failure}"));
+    }
+}
