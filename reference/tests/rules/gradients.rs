@@ -1,0 +1,81 @@
+use crate::{broken, dense, text};
+use setitem_reference::{DType, Dense, Meta, Rule, Scalar, gradient};
+
+/// The gradient of a value of rank 0 that is broadcast over these terms.
+fn sum(dtype: DType, terms: &[Scalar]) -> Scalar {
+    let bits: Vec<_> = terms.iter().map(|term| term.to_bits(dtype)).collect();
+    let output = Dense::new(dtype, &[terms.len()], &bits);
+    let found = gradient(&output.bytes, &output.meta(), &text(""), &[]).unwrap();
+    Scalar::from_bits(dtype.load(&found.value.bytes, 0), dtype)
+}
+
+#[test]
+fn g1_zeroes_the_selection_and_g2_sums_over_broadcast_axes() {
+    let gradients = |index, value_shape| {
+        let found = gradient(
+            &[1, 2, 3, 4, 5, 6],
+            &dense(&[2, 3]),
+            &text(index),
+            value_shape,
+        )
+        .unwrap();
+        assert_eq!(found.value.shape, value_shape);
+        (found.x.bytes, found.value.bytes)
+    };
+    assert_eq!(
+        gradients(":, 1:", &[2]),
+        (vec![1, 0, 0, 4, 0, 0], vec![7, 9])
+    );
+    assert_eq!(
+        gradients("::-1, None, ::2", &[1, 2, 1, 1]),
+        (vec![0, 2, 0, 0, 5, 0], vec![10, 4])
+    );
+    assert_eq!(
+        gradients("1:1", &[3]),
+        (vec![1, 2, 3, 4, 5, 6], vec![0, 0, 0])
+    );
+}
+
+#[test]
+fn g2_sums_halves_in_f32_and_others_in_their_own_dtype() {
+    assert_eq!(
+        sum(DType::F16, &[2048.0, 1.0, 1.0].map(Scalar::Float)),
+        Scalar::Float(2050.0)
+    );
+    assert_eq!(
+        sum(DType::F32, &[16_777_216.0, 1.0, 1.0].map(Scalar::Float)),
+        Scalar::Float(16_777_216.0)
+    );
+    assert_eq!(
+        sum(DType::I8, &[100, 100].map(Scalar::Int)),
+        Scalar::Int(-56)
+    );
+    assert_eq!(
+        sum(
+            DType::Complex64,
+            &[Scalar::Complex(1.0, 2.0), Scalar::Complex(3.0, 5.0)]
+        ),
+        Scalar::Complex(4.0, 7.0)
+    );
+}
+
+#[test]
+fn g2_refusals() {
+    assert_eq!(
+        broken(gradient(
+            &[1],
+            &Meta::dense(DType::Bool, &[1]),
+            &text(""),
+            &[]
+        )),
+        [Rule::G2]
+    );
+    assert_eq!(
+        broken(gradient(&[1], &dense(&[1]), &text(""), &[2])),
+        [Rule::S6]
+    );
+    assert_eq!(
+        broken(gradient(&[1], &dense(&[1]), &text("[0]"), &[])),
+        [Rule::I3]
+    );
+}
