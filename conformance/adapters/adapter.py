@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import math
+import mmap
 import os
+import signal
 import struct
 import sys
 import warnings
@@ -192,16 +194,34 @@ def _reply(request: Json, run: Callable[[Case], list[Json]]) -> Json:
         return {"known_difference": str(reason)}
 
 
-def serve(name: str, dtypes: list[str], max_rank: int, features: str, run: Callable[[Case], list[Json]]) -> None:
-    """Answers requests until standard input ends."""
+def _send(message: Json) -> None:
+    print(json.dumps(message), file=_replies, flush=True)
+
+
+def _continue_in_forks(current_id: mmap.mmap) -> None:
+    """Returns in a child, and again in a new one after each crash, which spares importing the library anew."""
+    while child := os.fork():
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        if status >= 0:
+            sys.exit(status)
+        _send({"id": int.from_bytes(current_id[:], "little"), "crash": f"it ended with {signal.Signals(-status).name}"})
+
+
+def serve(
+    name: str, dtypes: list[str], max_rank: int, features: str, run: Callable[[Case], list[Json]], may_fork: bool
+) -> None:
+    """Answers requests until standard input ends. A process that uses a GPU must not fork."""
     warnings.simplefilter("ignore")
     if json.loads(sys.stdin.readline())["protocol"] != PROTOCOL:
         sys.exit(f"this adapter speaks protocol {PROTOCOL}")
-    hello = {"protocol": PROTOCOL, "name": name, "dtypes": dtypes, "max_rank": max_rank, "features": features.split()}
-    print(json.dumps(hello), file=_replies, flush=True)
+    _send({"protocol": PROTOCOL, "name": name, "dtypes": dtypes, "max_rank": max_rank, "features": features.split()})
+    current_id = mmap.mmap(-1, 8)
+    if may_fork and sys.platform == "linux":
+        _continue_in_forks(current_id)
     for line in sys.stdin:
         request = json.loads(line)
-        print(json.dumps({"id": request["id"], **_reply(request, run)}), file=_replies, flush=True)
+        current_id[:] = request["id"].to_bytes(8, "little")
+        _send({"id": request["id"], **_reply(request, run)})
 
 
 # Frameworks print, also from C++ and while they are imported. All of that goes to standard error.

@@ -60,4 +60,4 @@ def run(case: Case) -> list[Json]:
 if importlib.util.find_spec("ml_dtypes"):
     importlib.import_module("ml_dtypes")
     DTYPES.append("bfloat16")
-serve(f"numpy {np.__version__}", DTYPES, 32, FEATURES, run)
+serve(f"numpy {np.__version__}", DTYPES, 32, FEATURES, run, may_fork=True)

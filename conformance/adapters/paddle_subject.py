@@ -93,4 +93,4 @@ def run(case: Case) -> list[Json]:
 
 
 paddle.set_device(sys.argv[1])
-serve(f"paddle {paddle.__version__} on {sys.argv[1]}", DTYPES, 6, FEATURES, run)
+serve(f"paddle {paddle.__version__} on {sys.argv[1]}", DTYPES, 6, FEATURES, run, may_fork=sys.argv[1] == "cpu")

@@ -12,7 +12,7 @@ import torch  # isort: skip (`adapter` first takes standard output away)
 
 DTYPES = "bool int8 int16 int32 int64 uint8 float16 bfloat16 float32 float64 complex64 complex128".split()
 FEATURES = "attributes index arrays strides aliasing casts gradients errors"
-ERRORS = (IndexError, ValueError, TypeError, RuntimeError, OverflowError)
+ERRORS = (IndexError, ValueError, TypeError, RuntimeError, OverflowError, SystemError)
 DEVICE = torch.device(sys.argv[1])
 
 
@@ -104,4 +104,4 @@ def run(case: Case) -> list[Json]:
 
 
 torch.zeros(1, device=DEVICE)
-serve(f"torch {torch.__version__} on {DEVICE}", DTYPES, 25, FEATURES, run)
+serve(f"torch {torch.__version__} on {DEVICE}", DTYPES, 25, FEATURES, run, may_fork=DEVICE.type == "cpu")
