@@ -28,6 +28,16 @@ pub(crate) struct Facts {
 }
 
 impl Facts {
+    /// The facts of a program.
+    pub fn using(mut uses: Vec<Usage>) -> Facts {
+        uses.sort_unstable();
+        uses.dedup();
+        Facts {
+            uses,
+            ..Facts::default()
+        }
+    }
+
     /// `error` is what the reference says of the case.
     pub fn of(case: &Case, error: Option<&Error>) -> Facts {
         let mut facts = Facts::default();

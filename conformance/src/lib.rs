@@ -52,6 +52,7 @@ pub mod fuzzing;
 mod generate;
 mod judge;
 mod large;
+pub mod program;
 mod report;
 mod runner;
 mod selector;

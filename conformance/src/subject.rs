@@ -1,6 +1,7 @@
 //! What the suite needs from an implementation.
 
 use crate::Case;
+use crate::program::{Outcome, Program};
 use setitem_reference::{DType, Dense, Rule};
 
 /// An implementation under test.
@@ -14,6 +15,13 @@ pub trait Subject {
     /// A value that lies in `memory` must reach the implementation as such, not as a copy.
     /// After an error, `memory` must show whatever the implementation left there.
     fn run(&mut self, case: &Case, memory: &mut [u8]) -> Result<Vec<Dense>, Refusal>;
+
+    /// Runs a tensor program, and gives the outcome of each step. See [`Feature::Programs`].
+    ///
+    /// A refused step is an outcome like any other, not a [`Refusal`].
+    fn run_program(&mut self, _program: &Program) -> Result<Vec<Outcome>, Refusal> {
+        Err(Refusal::unsupported("feature programs"))
+    }
 }
 
 /// Why a subject gave no result.
@@ -150,4 +158,6 @@ features! {
     Large "large"
     /// Tensor programs.
     Programs "programs"
+    /// Tensor programs that use the place `cuda:0`.
+    DevicePrograms "device_programs"
 }

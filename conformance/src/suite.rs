@@ -3,6 +3,7 @@
 use crate::format::wire::numeric_dtype;
 use crate::format::{Entry, lines};
 use crate::generate::exhaustive;
+use crate::program::Program;
 use crate::test::Trial;
 use crate::{Case, Focus, Size, Test, large};
 use anyhow::{Context, Result, ensure};
@@ -255,6 +256,12 @@ impl Suite {
             0 => Size::Medium,
             _ => Size::Small,
         };
+        if self.size.is_none() && rng.next_u64() % 25 == 0 {
+            let mut bytes = [0; 1024];
+            rng.fill_bytes(&mut bytes);
+            let device = rng.next_u64() % 3 == 0;
+            return Program::generate(&mut Unstructured::new(&bytes), device).into();
+        }
         let mut bytes = [0; 256];
         rng.fill_bytes(&mut bytes);
         Case::generate(

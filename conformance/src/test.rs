@@ -2,6 +2,7 @@
 
 use crate::facts::Facts;
 use crate::judge::{Expected, Failure, Judge, Verdict};
+use crate::program::{self, Program};
 use crate::report::Group;
 use crate::{Case, FailureKind, Subject};
 use setitem_reference::DType;
@@ -16,6 +17,14 @@ const SHRINK_TIME: Duration = Duration::from_secs(20);
 pub enum Test {
     /// One call.
     Case(Case),
+    /// Calls on tensors, one after another.
+    Program(Program),
+}
+
+impl From<Program> for Test {
+    fn from(program: Program) -> Test {
+        Test::Program(program)
+    }
 }
 
 impl From<Case> for Test {
@@ -28,10 +37,16 @@ impl From<Case> for Test {
 pub(crate) struct Trial {
     pub test: Test,
     pub facts: Facts,
-    expected: Option<Expected>,
+    expected: Right,
     /// A recorded answer that the reference does not give cannot be shrunk, as nothing says what
     /// the answer to a smaller case would be.
     shrinkable: bool,
+}
+
+enum Right {
+    Case(Expected),
+    /// The error says why a program has no single right outcome.
+    Program(Result<program::Answer, String>),
 }
 
 impl Test {
@@ -56,19 +71,33 @@ impl Test {
                 .into_iter()
                 .chain([case.x.dtype])
                 .collect(),
+            Test::Program(program) => program.answer().map_or(Vec::new(), |answer| answer.dtypes),
         }
     }
 
     fn simpler(&self) -> Box<dyn Iterator<Item = Test>> {
         match self {
             Test::Case(case) => Box::new(case.simpler().map(Test::Case)),
+            Test::Program(program) => Box::new(program.simpler().map(Test::Program)),
         }
     }
 }
 
 impl Trial {
     pub fn new(test: Test, recorded: Option<Expected>) -> Trial {
-        let Test::Case(case) = &test;
+        let case = match &test {
+            Test::Case(case) => case,
+            Test::Program(program) => {
+                let answer = program.answer();
+                let uses = answer.as_ref().map(|answer| answer.uses.clone());
+                return Trial {
+                    facts: Facts::using(uses.unwrap_or_default()),
+                    expected: Right::Program(answer),
+                    shrinkable: true,
+                    test,
+                };
+            }
+        };
         let answer = case.answer();
         let facts = Facts::of(case, answer.as_ref().err());
         let (expected, shrinkable) = match (recorded, answer) {
@@ -81,7 +110,7 @@ impl Trial {
         Trial {
             test,
             facts,
-            expected: Some(expected),
+            expected: Right::Case(expected),
             shrinkable,
         }
     }
@@ -92,13 +121,18 @@ impl Trial {
 
     /// The recorded answer, where the reference gives another.
     pub fn disputed_answer(&self) -> Option<&Expected> {
-        self.expected.as_ref().filter(|_| !self.shrinkable)
+        match &self.expected {
+            Right::Case(expected) if !self.shrinkable => Some(expected),
+            _ => None,
+        }
     }
 
     pub fn run(&self, judge: &mut Judge) -> Verdict {
         match (&self.test, &self.expected) {
-            (Test::Case(case), Some(expected)) => judge.case(case, &self.facts, expected),
-            (Test::Case(_), None) => unreachable!("every case has an expected outcome"),
+            (Test::Case(case), Right::Case(expected)) => judge.case(case, &self.facts, expected),
+            (Test::Program(program), Right::Program(Ok(answer))) => judge.program(program, answer),
+            (_, Right::Program(Err(why))) => Verdict::Unsupported(why.clone()),
+            _ => unreachable!("a test's outcome is of its own kind"),
         }
     }
 

@@ -3,6 +3,7 @@
 use super::wire::{Hex, WireDense};
 use super::{Record, lines, parse, to_line};
 use crate::judge::{catching, memory_for};
+use crate::program::{Outcome, Program};
 use crate::{Capabilities, Case, Feature, Refusal, Subject, Test};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -80,6 +81,7 @@ pub(crate) struct Reply {
     /// The memory as stretches, each with how often it repeats.
     runs: Option<Vec<(Hex, usize)>>,
     outputs: Option<Vec<WireDense>>,
+    outcomes: Option<Vec<Outcome>>,
     error: Option<String>,
     rule: Option<String>,
     unsupported: Option<String>,
@@ -139,6 +141,23 @@ impl Reply {
             .into_iter()
             .map(Dense::try_from);
         outputs.collect::<Result<_>>().map_err(garbage)
+    }
+
+    pub fn read_program(line: &str, id: u64) -> Result<Vec<Outcome>, Refusal> {
+        let outcomes = Reply::read(line, id)?.outcomes;
+        outcomes
+            .context("`outcomes` is missing")
+            .map_err(|cause| garbage(line, &cause))
+    }
+
+    fn to_program(subject: &mut dyn Subject, program: &Program) -> Reply {
+        match catching(|| subject.run_program(program)) {
+            Ok(outcomes) => Reply {
+                outcomes: Some(outcomes),
+                ..Reply::default()
+            },
+            Err(refusal) => Reply::refusing(refusal),
+        }
     }
 
     fn refusing(refusal: Refusal) -> Reply {
@@ -228,6 +247,7 @@ pub fn serve(subject: &mut dyn Subject, input: impl BufRead, mut output: impl Wr
         let entry = line?.entry(false)?;
         let reply = match &entry.test {
             Test::Case(case) => Reply::to_case(subject, case),
+            Test::Program(program) => Reply::to_program(subject, program),
         };
         writeln!(
             output,

@@ -7,6 +7,7 @@ use super::{Entry, FORMAT};
 use crate::case::{Answer, check_shape};
 use crate::element::{self, VALUE_START, X_START, counting};
 use crate::judge::Expected;
+use crate::program::{self, Outcome, Program};
 use crate::selector::items;
 use crate::{Case, Operation, Test};
 use anyhow::{Context, Result, bail, ensure};
@@ -66,6 +67,9 @@ pub(crate) struct Record {
     source: Option<String>,
     source_items: Option<Vec<WireItem>>,
     scalars: Option<Vec<WireScalar>>,
+
+    program: Option<Program>,
+    expect_outcomes: Option<Vec<Outcome>>,
 
     route: Option<u32>,
     #[serde(skip_deserializing)]
@@ -144,6 +148,7 @@ impl Record {
         };
         match test {
             Test::Case(case) => record.write_case(case),
+            Test::Program(program) => record.program = Some(program.clone()),
         }
         record
     }
@@ -218,6 +223,10 @@ impl Record {
             Test::Case(case) if case.repeat == 1 => {
                 self.with_expected(&case.answer().map_err(Some))
             }
+            Test::Program(program) => Record {
+                expect_outcomes: program.answer().ok().map(|answer| answer.outcomes),
+                ..self
+            },
             _ => self,
         }
     }
@@ -244,6 +253,15 @@ impl Record {
             format == FORMAT,
             "the case has format {format}; this version reads {FORMAT}"
         );
+        if let Some(program) = self.program {
+            let recorded = self.expect_outcomes.filter(|_| read_answer);
+            program::check(&program, recorded.as_deref())?;
+            return Ok(Entry {
+                id: self.id.unwrap_or_default(),
+                test: Test::Program(program),
+                recorded: None,
+            });
+        }
         let case = self.read_case()?;
         case.check_limits()?;
         let recorded = if read_answer {

@@ -2,7 +2,7 @@
 
 use arbitrary::Unstructured;
 
-pub(super) struct Dice<'a, 'data>(pub &'a mut Unstructured<'data>);
+pub(crate) struct Dice<'a, 'data>(pub &'a mut Unstructured<'data>);
 
 impl Dice<'_, '_> {
     /// A number in `0..n`, or 0 if there is none.

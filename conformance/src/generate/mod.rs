@@ -5,14 +5,14 @@ mod dice;
 pub(crate) mod exhaustive;
 mod invalid;
 mod layout;
-mod selection;
+pub(crate) mod selection;
 mod value;
 
 use crate::selector::{items, raise};
 use crate::{Case, Operation};
 use arbitrary::{Arbitrary, Unstructured};
 use data::Content;
-use dice::Dice;
+pub(crate) use dice::Dice;
 pub(crate) use layout::reach;
 use setitem_reference::{DType, Meta, Selector, Value, numel};
 

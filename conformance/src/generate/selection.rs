@@ -8,7 +8,7 @@ use rand_xoshiro::rand_core::{RngCore, SeedableRng};
 use setitem_reference::{Attributes, Item, Span, format_index, lower, numel};
 
 /// Integers, slices, `None` and `...`.
-pub(super) fn index(dice: &mut Dice, shape: &[usize], size: Size) -> Vec<Item> {
+pub(crate) fn index(dice: &mut Dice, shape: &[usize], size: Size) -> Vec<Item> {
     let items = shape
         .iter()
         .map(|&extent| basic_item(dice, extent, size))
@@ -17,7 +17,7 @@ pub(super) fn index(dice: &mut Dice, shape: &[usize], size: Size) -> Vec<Item> {
 }
 
 /// An index with at least one integer array or mask.
-pub(super) fn index_with_arrays(dice: &mut Dice, shape: &[usize], size: Size) -> Vec<Item> {
+pub(crate) fn index_with_arrays(dice: &mut Dice, shape: &[usize], size: Size) -> Vec<Item> {
     let mut rng = SplitMix64::seed_from_u64(dice.seed());
     let chosen = dice.below(shape.len());
     let mut items = Vec::new();
@@ -251,7 +251,7 @@ pub(super) fn text(dice: &mut Dice, items: &[Item]) -> String {
 }
 
 /// Another index into the same shape, which gives the same target shape.
-pub(super) fn sibling(dice: &mut Dice, items: &[Item], shape: &[usize]) -> Vec<Item> {
+pub(crate) fn sibling(dice: &mut Dice, items: &[Item], shape: &[usize]) -> Vec<Item> {
     let mut rng = SplitMix64::seed_from_u64(dice.seed());
     let has_arrays = items.iter().any(Item::is_array);
     // An ellipsis of no axes still separates arrays, so it has to stay.

@@ -101,6 +101,7 @@ impl Group {
         };
         let listing = match &trial.test {
             Test::Case(case) => python::one_liner(case),
+            Test::Program(program) => program.to_string(),
         };
         let rules = kind
             .blame(&trial.facts)

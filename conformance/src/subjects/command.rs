@@ -2,6 +2,7 @@
 
 use crate::format::protocol::{self, Reply};
 use crate::format::read_line;
+use crate::program::{Outcome, Program};
 use crate::{Capabilities, Case, Refusal, Subject, Test};
 use anyhow::{Context, Result, anyhow};
 use setitem_reference::Dense;
@@ -96,6 +97,10 @@ impl Subject for External {
         self.ask(&case.clone().into(), timeout, |line, id| {
             Reply::read_case(line, id, memory)
         })
+    }
+
+    fn run_program(&mut self, program: &Program) -> Result<Vec<Outcome>, Refusal> {
+        self.ask(&program.clone().into(), self.timeout, Reply::read_program)
     }
 }
 

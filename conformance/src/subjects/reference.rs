@@ -1,5 +1,6 @@
 //! The reference as a subject.
 
+use crate::program::{Outcome, Program};
 use crate::{Capabilities, Case, Feature, Refusal, Subject};
 use setitem_reference::Dense;
 
@@ -18,5 +19,9 @@ impl Subject for Reference {
             rule: error.rules().first().copied(),
             message: error.to_string(),
         })
+    }
+
+    fn run_program(&mut self, program: &Program) -> Result<Vec<Outcome>, Refusal> {
+        Ok(program.answer().map_err(Refusal::Unsupported)?.outcomes)
     }
 }

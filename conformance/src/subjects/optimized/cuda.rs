@@ -3,6 +3,7 @@
 use super::operands::{Layout, Overlapping, Platform};
 use super::route::{Constructor, Route};
 use super::run_on;
+use crate::program::{self, Outcome, Program};
 use crate::{Capabilities, Case, Feature, Refusal, Subject};
 use setitem::cuda::cudarc::driver::{CudaSlice, DevicePtr};
 use setitem::cuda::{Stream, testing};
@@ -43,6 +44,10 @@ impl Subject for Cuda {
             constructor: route.constructor(),
         };
         testing::force_wide(route.wide_offsets(), || run_on(&device, case, memory))
+    }
+
+    fn run_program(&mut self, program: &Program) -> Result<Vec<Outcome>, Refusal> {
+        program::run_optimized(program)
     }
 }
 

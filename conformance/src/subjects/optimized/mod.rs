@@ -9,6 +9,7 @@ mod host;
 pub(crate) mod operands;
 mod route;
 
+use crate::program::{self, Outcome, Program};
 use crate::{Capabilities, Case, Feature, Refusal, Subject};
 pub(crate) use calls::run_on;
 #[cfg(feature = "cuda")]
@@ -24,7 +25,8 @@ pub struct Optimized;
 impl Subject for Optimized {
     fn capabilities(&self) -> Capabilities {
         // It declares no limit of rank, so that its refusal past `MAX_RANK` is checked too.
-        Capabilities::new("optimized", Feature::ALL).without(&[Feature::Region])
+        Capabilities::new("optimized", Feature::ALL)
+            .without(&[Feature::Region, Feature::DevicePrograms])
     }
 
     fn run(&mut self, case: &Case, memory: &mut [u8]) -> Result<Vec<Dense>, Refusal> {
@@ -33,6 +35,10 @@ impl Subject for Optimized {
             return settings.observe(|| host::run(case, memory)).0;
         }
         host::run(case, memory)
+    }
+
+    fn run_program(&mut self, program: &Program) -> Result<Vec<Outcome>, Refusal> {
+        program::run_optimized(program)
     }
 }
 
