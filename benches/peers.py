@@ -13,6 +13,7 @@ from typing import Any
 
 import ml_dtypes  # noqa: F401  (it registers the name "bfloat16")
 import numpy as np
+from indices import forwards, parse
 
 Call = Callable[[], Any]
 
@@ -33,15 +34,7 @@ class Task:
         }
 
     def index(self, text: str, load: Callable[[np.ndarray], Any]) -> tuple[Any, ...]:
-        known = {"...": ..., "None": None} | {name: load(a) for name, a in self.arrays.items()}
-
-        def item(part: str) -> Any:
-            if part in known:
-                return known[part]
-            numbers = [int(number) if number.strip() else None for number in part.split(":")]
-            return slice(*numbers) if ":" in part else numbers[0]
-
-        return tuple(item(part.strip()) for part in text.split(","))
+        return parse(text, {name: load(array) for name, array in self.arrays.items()})
 
     def operands(
         self, load: Callable[[np.ndarray], Any], permute: Callable[[Any, list[int]], Any]
@@ -110,24 +103,6 @@ def with_torch(task: Task) -> Idioms:
         order = load(task.arrays[task.workload["source"]])
         calls.append(lambda: x.copy_(x.index_select(0, order)))
     return lambda: x.view(torch.uint8).numpy().view(task.x.dtype), calls
-
-
-def forwards(index: tuple[Any, ...], shape: list[int]) -> tuple[tuple[Any, ...], list[int]]:
-    """The same selection with positive steps, and the axes of it that are then reversed."""
-    if not any(isinstance(item, slice) and (item.step or 1) < 0 for item in index):
-        return index, []
-    named = sum(item is not None and item is not ... for item in index)
-    extents, whole = iter(shape), [slice(None)] * (len(shape) - named)
-    items: list[Any] = []
-    flips = []
-    for item in [one for item in index for one in (whole if item is ... else [item])]:
-        extent = 1 if item is None else next(extents)
-        if isinstance(item, slice) and (item.step or 1) < 0:
-            flips.append(sum(not isinstance(earlier, int) for earlier in items))
-            taken = range(extent)[item]
-            item = slice(taken[-1], taken[0] + 1, -taken.step)
-        items.append(item)
-    return tuple(items), flips
 
 
 def with_paddle(task: Task) -> Idioms:

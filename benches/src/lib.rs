@@ -4,6 +4,7 @@ pub mod contenders;
 pub mod measure;
 pub mod python;
 pub mod report;
-mod sample;
+#[doc(hidden)]
+pub mod sample;
 mod selection;
 pub mod workload;

@@ -122,12 +122,6 @@ impl Plan {
     pub(crate) fn len(&self) -> usize {
         self.axes.iter().map(|axis| axis.len).product()
     }
-
-    /// Whether the source is one element.
-    #[inline]
-    pub(crate) fn is_fill(&self) -> bool {
-        self.axes.iter().all(|axis| axis.src == 0)
-    }
 }
 
 /// Drops extents of 1, and joins each axis that continues its inner neighbour on both sides.

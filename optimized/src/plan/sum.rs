@@ -48,9 +48,4 @@ impl SumPlan {
             dtype: src.dtype,
         }
     }
-
-    /// The number of terms in each sum.
-    pub(crate) fn terms(&self) -> usize {
-        self.summed.iter().map(|axis| axis.len).product()
-    }
 }

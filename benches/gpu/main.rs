@@ -1,0 +1,250 @@
+//! Times setitem and a device-to-device copy on a GPU, for `peers.py` to add the peers to.
+//!
+//! It takes files of workloads, and prints one JSON line for each workload and one for a decode step.
+
+mod decode;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use bytemuck::Pod;
+use serde_json::json;
+use setitem::cuda::Stream;
+use setitem::cuda::cudarc::driver::CudaSlice;
+use setitem::{DType, Device, Dyn, Index, Scalar, View, ViewMut};
+use setitem_benches::sample::{Array, Buffer};
+use setitem_benches::workload::{self, Right, Workload};
+
+const BATCH_SECONDS: f64 = 0.005;
+const BATCHES: usize = 7;
+
+/// The best time for one of many calls that are queued back to back, the wait for the last included.
+fn seconds(stream: &Stream, mut call: impl FnMut() -> Result<()>) -> Result<f64> {
+    let mut batch = |calls: u32| {
+        let start = Instant::now();
+        (0..calls).try_for_each(|_| call())?;
+        stream.synchronize()?;
+        anyhow::Ok(start.elapsed().as_secs_f64())
+    };
+    batch(1)?;
+    let mut calls = 1;
+    while batch(calls)? < BATCH_SECONDS {
+        calls *= 2;
+    }
+    (0..BATCHES).try_fold(f64::MAX, |best, _| {
+        Ok(best.min(batch(calls)? / f64::from(calls)))
+    })
+}
+
+fn dtype(dtype: workload::DType) -> DType {
+    match dtype {
+        workload::DType::Uint8 => DType::U8,
+        workload::DType::Int32 => DType::I32,
+        workload::DType::Int64 => DType::I64,
+        workload::DType::Float16 => DType::F16,
+        workload::DType::Bfloat16 => DType::BF16,
+        workload::DType::Float32 => DType::F32,
+        workload::DType::Float64 => DType::F64,
+    }
+}
+
+/// The bytes of a dense tensor, on the host and on the device.
+struct Operand<'a> {
+    host: &'a [u8],
+    device: CudaSlice<u8>,
+    dtype: DType,
+    shape: Vec<usize>,
+}
+
+impl<'a> Operand<'a> {
+    fn new(stream: &Stream, host: &'a [impl Pod], dtype: DType, shape: &[usize]) -> Result<Self> {
+        let host = bytemuck::cast_slice(host);
+        let device = stream.as_cudarc().clone_htod(host)?;
+        Ok(Self {
+            host,
+            device,
+            dtype,
+            shape: shape.into(),
+        })
+    }
+
+    fn on_host(&self) -> Result<View<'_, Dyn>> {
+        Ok(View::from_bytes(self.host, self.dtype, &self.shape)?)
+    }
+
+    fn on_device(&self, stream: &Stream) -> Result<View<'_, Dyn, Stream>> {
+        Ok(View::from_cuda_bytes(
+            stream,
+            &self.device,
+            self.dtype,
+            &self.shape,
+        )?)
+    }
+}
+
+/// Beside arrays, only `:` is understood.
+fn index<'a, D: Device>(
+    text: &str,
+    views: &'a BTreeMap<&str, View<'_, Dyn, D>>,
+) -> Result<Index<'a>> {
+    if views.is_empty() {
+        return Ok(text.parse()?);
+    }
+    let mut index = Index::new();
+    for item in text.split(',').map(str::trim) {
+        match item {
+            ":" => index.push_slice(None, None, None),
+            name => index.push(
+                views
+                    .get(name)
+                    .with_context(|| format!("no array `{name}`"))?,
+            ),
+        };
+    }
+    Ok(index)
+}
+
+/// Gives `measure` the workload's one call. `views` has the arrays by name, and the value as "".
+fn with_call<D: Device, R>(
+    workload: &Workload,
+    mut x: ViewMut<'_, Dyn, D>,
+    mut views: BTreeMap<&str, View<'_, Dyn, D>>,
+    measure: impl FnOnce(&mut dyn FnMut() -> Result<()>) -> Result<R>,
+) -> Result<R> {
+    let value = views.remove("");
+    let target = index(&workload.index, &views)?;
+    match &workload.right {
+        Right::Scalar(scalar) => measure(&mut || Ok(x.fill(&target, Scalar::Float(*scalar))?)),
+        Right::Source(text) => {
+            let source = index(text, &views)?;
+            measure(&mut || Ok(x.assign_within(&target, &source)?))
+        }
+        Right::Value(spec) => {
+            let mut value = value.context("the value was not drawn")?;
+            if let Some(order) = &spec.permute {
+                value = value.permute(order)?;
+            }
+            measure(&mut || Ok(x.assign_cast(&target, &value)?))
+        }
+    }
+}
+
+fn measure(stream: &Stream, workload: &Workload, group: &str) -> Result<serde_json::Value> {
+    let (shape, x_dtype) = (&workload.shape, dtype(workload.dtype));
+    let (mut x, right) = (
+        Buffer::random(workload.dtype, shape, 0),
+        Buffer::right_side(workload),
+    );
+    let draw = |((name, spec), seed)| (String::as_str(name), Array::random(spec, seed));
+    let arrays: BTreeMap<_, _> = workload.arrays.iter().zip(2..).map(draw).collect();
+    let mut masks = BTreeMap::new();
+    for (name, array) in &arrays {
+        if let Array::Mask { entries, .. } = array {
+            masks.insert(
+                *name,
+                Vec::from_iter(entries.iter().map(|&set| u8::from(set))),
+            );
+        }
+    }
+    let mut operands = BTreeMap::new();
+    for (&name, array) in &arrays {
+        operands.insert(
+            name,
+            match array {
+                Array::Positions(entries) => {
+                    Operand::new(stream, entries, DType::I64, &[entries.len()])?
+                }
+                Array::Mask { shape, .. } => {
+                    Operand::new(stream, &masks[name], DType::Bool, shape)?
+                }
+            },
+        );
+    }
+    if let Right::Value(value) = &workload.right {
+        let source = dtype(workload.source_dtype());
+        operands.insert(
+            "",
+            Operand::new(stream, right.elements::<u8>(), source, &value.shape)?,
+        );
+    }
+
+    let cudarc = stream.as_cudarc();
+    let mut device_x = cudarc.clone_htod(x.elements::<u8>())?;
+    let on_host = operands
+        .iter()
+        .map(|(&name, operand)| Ok((name, operand.on_host()?)));
+    let host_x = ViewMut::from_bytes(x.elements_mut(), x_dtype, shape)?;
+    with_call(workload, host_x, on_host.collect::<Result<_>>()?, |call| {
+        call()
+    })?;
+
+    let on_device = || -> Result<_> {
+        operands
+            .iter()
+            .map(|(&name, operand)| Ok((name, operand.on_device(stream)?)))
+            .collect()
+    };
+    let view = ViewMut::from_cuda_bytes(stream, &mut device_x, x_dtype, shape)?;
+    with_call(workload, view, on_device()?, |call| call())?;
+    let found = View::from_cuda(stream, &device_x, &[device_x.len()])?.to_vec()?;
+    ensure!(
+        found == x.elements::<u8>(),
+        "the result differs from the CPU's"
+    );
+
+    let view = ViewMut::from_cuda_bytes(stream, &mut device_x, x_dtype, shape)?;
+    let ours = with_call(workload, view, on_device()?, |call| seconds(stream, call))?;
+    let copy = match workload.arrays.is_empty() {
+        true => Some(plain_copy(
+            stream,
+            bytes_moved(workload, &x, &operands)? / 2,
+        )?),
+        false => None,
+    };
+    Ok(
+        json!({"group": group, "workload": workload, "arrays": arrays, "setitem": ours, "copy": copy}),
+    )
+}
+
+/// The selected bytes, and those of the value. Gaps do not count, though memory moves them too.
+fn bytes_moved(
+    workload: &Workload,
+    x: &Buffer,
+    operands: &BTreeMap<&str, Operand>,
+) -> Result<usize> {
+    let x = View::from_bytes(x.elements(), dtype(workload.dtype), &workload.shape)?;
+    let written = x.slice(&workload.index.parse::<Index>()?)?.len() * workload.dtype.size();
+    Ok(match workload.right {
+        Right::Scalar(_) => written,
+        Right::Source(_) => 2 * written,
+        Right::Value(_) => written + operands[""].host.len(),
+    })
+}
+
+fn plain_copy(stream: &Stream, bytes: usize) -> Result<f64> {
+    let cudarc = stream.as_cudarc();
+    // Zeros would be quicker to move than data: they toggle no wires.
+    let noise = Buffer::random(workload::DType::Uint8, &[bytes.max(1)], 1);
+    let from = cudarc.clone_htod(noise.elements::<u8>())?;
+    let mut to = cudarc.alloc_zeros::<u8>(from.len())?;
+    seconds(stream, || Ok(cudarc.memcpy_dtod(&from, &mut to)?))
+}
+
+fn main() -> Result<()> {
+    let stream = Stream::shared(0)?;
+    // SAFETY: all the work here is on one stream. PyTorch and CuPy record no events either.
+    unsafe { stream.as_cudarc().context().disable_event_tracking() };
+    for file in std::env::args().skip(1) {
+        let file = Path::new(&file);
+        let group = file.file_stem().unwrap_or_default().to_string_lossy();
+        for workload in Workload::load(file)? {
+            let line =
+                measure(&stream, &workload, &group).with_context(|| workload.name.clone())?;
+            println!("{line}");
+        }
+    }
+    println!("{}", decode::measure(&stream)?);
+    Ok(())
+}

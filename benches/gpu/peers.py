@@ -1,0 +1,163 @@
+"""Adds PyTorch and CuPy to what the `gpu` command measured, and prints the tables as Markdown.
+
+    gpu WORKLOADS... > ours.jsonl; PYTHONPATH=benches python benches/gpu/peers.py ours.jsonl [--compile]
+
+It times as that command does. PyTorch's result is checked against CuPy's, where CuPy has the dtype.
+"""
+
+import argparse
+import importlib
+import itertools
+import json
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from indices import forwards, parse
+
+torch = importlib.import_module("torch")
+cupy = importlib.import_module("cupy")
+
+Call = Callable[[], Any]
+Line = dict[str, Any]
+BATCH_SECONDS, BATCHES = 0.005, 7
+
+
+def seconds(call: Call) -> float:
+    def batch(calls: int) -> float:
+        start = time.perf_counter()
+        for _ in range(calls):
+            call()
+        torch.cuda.synchronize()
+        return time.perf_counter() - start
+
+    batch(1)
+    calls = 1
+    while batch(calls) < BATCH_SECONDS:
+        calls *= 2
+    return min(batch(calls) for _ in range(BATCHES)) / calls
+
+
+def random(shape: list[int], dtype: str) -> Any:
+    return torch.randint(128, shape, dtype=torch.uint8, device="cuda").to(getattr(torch, dtype))
+
+
+def as_cupy(tensor: Any) -> Any:
+    """The same memory. CuPy has no bfloat16, and moves it as integers."""
+    return cupy.from_dlpack(tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor)
+
+
+def torch_idioms(workload: Line, x: Any, value: Any, arrays: dict[str, Any]) -> list[Call]:
+    index, flips = forwards(parse(workload["index"], arrays), x.shape)
+    if source := workload.get("source"):
+        if source in arrays:
+            return [lambda: x.copy_(x.index_select(0, arrays[source])), lambda: x.copy_(x[arrays[source]])]
+        read = parse(source, arrays)
+        return [lambda: x.__setitem__(index, x[read].clone())]  # It is wrong under overlap.
+    if flips:  # It has no negative steps, so its users flip the value.
+        return [lambda: x.__setitem__(index, value.flip(flips))]
+    idioms: list[Call] = [lambda: x.__setitem__(index, value)]
+    if "scalar" in workload and arrays:
+        idioms.append(lambda: x.masked_fill_(index[0], value))
+    return idioms
+
+
+def cupy_idiom(workload: Line, x: Any, value: Any, arrays: dict[str, Any]) -> Call:
+    arrays = {name: as_cupy(array) for name, array in arrays.items()}
+    x, index = as_cupy(x), parse(workload["index"], arrays)
+    if source := workload.get("source"):
+        read = parse(source, arrays)
+        return lambda: x.__setitem__(index, x[read])
+    value = as_cupy(value) if torch.is_tensor(value) else value
+    return lambda: x.__setitem__(index, value)
+
+
+def time_peers(line: Line, with_compiler: bool) -> None:
+    workload = line["workload"]
+    x, value = random(workload["shape"], workload["dtype"]), workload.get("scalar")
+    dtypes = {workload["dtype"]}
+    if spec := workload.get("value"):
+        dtypes.add(spec["dtype"] or workload["dtype"])
+        value = random(spec["shape"], spec["dtype"] or workload["dtype"])
+        value = value.permute(spec["permute"]) if spec["permute"] else value
+    arrays = {
+        name: torch.tensor(array["positions"], device="cuda")
+        if "positions" in array
+        else torch.tensor(array["mask"]["entries"], device="cuda").reshape(array["mask"]["shape"])
+        for name, array in line["arrays"].items()
+    }
+    idioms = torch_idioms(workload, x, value, arrays)
+    # Both libraries race over repeated positions, so their results need not agree.
+    may_repeat = spec and any("positions" in array for array in line["arrays"].values())
+    if dtypes == {"bfloat16"} or "bfloat16" not in dtypes:
+        other = x.clone()
+        call = cupy_idiom(workload, other, value, arrays)
+        call()
+        idioms[0]()
+        if not may_repeat and not torch.equal(x, other):
+            raise SystemExit(f"PyTorch and CuPy disagree on {workload['name']}")
+        line["CuPy"] = seconds(call)
+    line["PyTorch"] = min(map(seconds, idioms))
+    if may_repeat:
+        torch.use_deterministic_algorithms(True)
+        line["other"] = f"deterministic: {seconds(idioms[0]) * 1e6:.1f}"
+        torch.use_deterministic_algorithms(False)
+    elif with_compiler and line["group"] == "scaled" and spec and spec["permute"]:
+        torch.compiler.reset()
+        target, compiled = x[parse(workload["index"], {})], torch.compile(lambda a, b: a.copy_(b), dynamic=False)
+        line["other"] = f"compiled: {seconds(lambda: compiled(target, value)) * 1e6:.1f}"
+
+
+def print_group(lines: list[Line]) -> None:
+    print("| workload | setitem | copy | PyTorch | CuPy | other PyTorch | PyTorch / setitem | share of copy |")
+    print("|---|--:|--:|--:|--:|---|--:|--:|")
+    for line in lines:
+        times = [f"{line[who] * 1e6:.1f}" if line.get(who) else "" for who in ["setitem", "copy", "PyTorch", "CuPy"]]
+        share = f"{line['copy'] / line['setitem']:.0%}" if line["copy"] else ""
+        ratio = f"{line['PyTorch'] / line['setitem']:.2f}"
+        print("|", " | ".join([line["workload"]["name"], *times, line.get("other", ""), ratio, share]), "|")
+    for peer in ["PyTorch", "CuPy"]:
+        ratios = [line[peer] / line["setitem"] for line in lines if peer in line]
+        print(f"\n{peer} / setitem: geometric mean {statistics.geometric_mean(ratios):.2f}, least {min(ratios):.2f}")
+
+
+def print_decode(line: Line) -> None:
+    caches = [torch.zeros(line["cache"], dtype=torch.float16, device="cuda") for _ in range(line["writes"])]
+    tokens, at = [random(line["token"], "float16") for _ in caches], line["position"]
+
+    def assignments() -> None:
+        for cache, token in zip(caches, tokens, strict=True):
+            cache[:, :, at : at + 1] = token
+
+    eager, graph = seconds(assignments), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        assignments()
+    rows = {"PyTorch, separate calls": eager, "PyTorch, replayed as a graph": seconds(graph.replay)}
+    rows |= {f"setitem, {way}": taken for way, taken in line["setitem"].items()}
+    print(f"| {line['writes']} writes | time | speed-up |\n|---|--:|--:|")
+    for way, taken in rows.items():
+        print(f"| {way} | {taken * 1e6:.1f} | {eager / taken:.1f} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("measured", type=Path)
+    parser.add_argument("--compile", action="store_true", help="also time torch.compile on permuted values")
+    arguments = parser.parse_args()
+    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, CuPy {cupy.__version__}. Times in µs.")
+    measured = map(json.loads, arguments.measured.read_text().splitlines())
+    for group, members in itertools.groupby(measured, lambda line: line["group"]):
+        print(f"\n### {group}\n")
+        lines = list(members)
+        if group == "decode":
+            print_decode(lines[0])
+            continue
+        for line in lines:
+            time_peers(line, arguments.compile)
+        print_group(lines)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,81 @@
+//! What is particular to the CUDA back end. The conformance suite checks its results.
+//!
+//! `conformance/emulate-cuda cargo test -p setitem --features cuda,testing --test cuda -- --include-ignored`
+#![cfg(all(feature = "cuda", feature = "testing"))]
+
+mod batch;
+mod driver;
+mod graphs;
+mod positions;
+mod streams;
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use setitem::cuda::Stream;
+use setitem::cuda::cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
+use setitem::cuda::cudarc::driver::{CudaGraph, CudaSlice, DevicePtr, DeviceRepr};
+use setitem::{Element, View};
+
+/// A stream for one test, so that no other sees its faults.
+fn new_stream() -> Stream {
+    let shared = Stream::shared(0).unwrap();
+    Stream::new(shared.as_cudarc().context().new_stream().unwrap()).unwrap()
+}
+
+fn upload<T: DeviceRepr>(stream: &Stream, host: &[T]) -> CudaSlice<T> {
+    let slice = stream.as_cudarc().clone_htod(host).unwrap();
+    stream.as_cudarc().synchronize().unwrap();
+    slice
+}
+
+fn download<T: Element>(stream: &Stream, slice: &CudaSlice<T>) -> Vec<T> {
+    View::from_cuda(stream, slice, &[slice.len()])
+        .unwrap()
+        .to_vec()
+        .unwrap()
+}
+
+fn address<T>(slice: &CudaSlice<T>) -> u64 {
+    slice.device_ptr(slice.stream()).0
+}
+
+fn capture(stream: &Stream, calls: impl FnOnce()) -> CudaGraph {
+    let cudarc = stream.as_cudarc();
+    cudarc
+        .begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)
+        .unwrap();
+    calls();
+    let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+    cudarc.end_capture(flags).unwrap().unwrap()
+}
+
+thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
+
+struct Counting;
+
+// SAFETY: it only counts, and leaves the work to `System`.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, ptr: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(ptr, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+/// How often `calls` allocates on the host, once cudarc has looked up the driver's symbols. Scratch memory on the device
+/// would count too, since a call lists it in a `Vec`.
+fn allocations(mut calls: impl FnMut()) -> usize {
+    calls();
+    let before = ALLOCATIONS.get();
+    calls();
+    ALLOCATIONS.get() - before
+}

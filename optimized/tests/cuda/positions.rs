@@ -1,0 +1,114 @@
+//! Index arrays in device memory (F2, F3).
+
+use setitem::cuda::Stream;
+use setitem::{ErrorKind, View, ViewMut, ix};
+
+use crate::{download, new_stream, upload};
+
+#[test]
+#[ignore = "needs a CUDA driver, or conformance/emulate-cuda"]
+fn a_bad_last_entry_writes_nothing_and_is_reported_once() {
+    let stream = new_stream();
+    let mut entries = vec![3i32; 300_000];
+    entries[299_999] = -9;
+    let (mut data, entries) = (upload(&stream, &[0u8; 8]), upload(&stream, &entries));
+    let positions = View::from_cuda(&stream, &entries, &[300_000]).unwrap();
+    let mut x = ViewMut::from_cuda(&stream, &mut data, &[8]).unwrap();
+    x.fill(&ix![&positions], 1).unwrap();
+    x.fill(&ix![0], 2).unwrap();
+
+    let same_stream = Stream::new(stream.as_cudarc().clone()).unwrap();
+    let error = same_stream.synchronize().unwrap_err();
+    assert_eq!((error.kind(), error.rule()), (ErrorKind::Index, "F2"));
+    let expected = "entry 299999 of the index array is -9, out of range for axis 0 of extent 8";
+    assert_eq!(error.to_string(), expected);
+    assert_eq!(download(&stream, &data), [2, 0, 0, 0, 0, 0, 0, 0]);
+}
+
+#[test]
+#[ignore = "needs a CUDA driver, or conformance/emulate-cuda"]
+fn the_first_bad_entry_of_the_first_bad_call_is_named() {
+    let stream = new_stream();
+    let mut entries = vec![u64::MAX; 2000];
+    entries[..700].fill(1);
+    let (mut data, entries) = (upload(&stream, &[1u8, 2, 3, 4]), upload(&stream, &entries));
+    let positions = View::from_cuda(&stream, &entries, &[2000]).unwrap();
+    let mut x = ViewMut::from_cuda(&stream, &mut data, &[4]).unwrap();
+    // A bad source goes through a temporary, which must not reach `x` either.
+    let four = positions.slice(&ix![699:703]).unwrap();
+    x.assign_within(&ix![:], &ix![&four]).unwrap();
+    x.fill(&ix![&positions], 0).unwrap();
+    let error = x.view().to_vec().unwrap_err().to_string();
+    assert!(
+        error.starts_with("entry 1 of the index array is 18446744073709551615"),
+        "{error}"
+    );
+
+    x.fill(&ix![&positions], 0).unwrap();
+    assert!(
+        stream
+            .synchronize()
+            .unwrap_err()
+            .to_string()
+            .starts_with("entry 700 ")
+    );
+    assert_eq!(download(&stream, &data), [1, 2, 3, 4]);
+}
+
+#[test]
+#[ignore = "needs a CUDA driver, or conformance/emulate-cuda"]
+fn the_last_of_many_repeats_wins() {
+    const COUNT: usize = 100_000;
+    let (stream, mut rng) = (new_stream(), fastrand::Rng::with_seed(1));
+    let value = upload(&stream, &Vec::from_iter(1..=COUNT as u32));
+    // Few targets are listed in a table; many are hashed.
+    for (extent, distinct) in [
+        (3, 3),
+        (50_000, 50_000),
+        (1 << 20, 1000),
+        (1 << 20, 1 << 20),
+    ] {
+        let entries: Vec<_> = (0..COUNT)
+            .map(|_| rng.usize(..distinct) * (extent / distinct))
+            .collect();
+        let mut expected = vec![0u32; extent];
+        let (mut data, positions) = (upload(&stream, &expected), upload(&stream, &entries));
+        entries
+            .iter()
+            .zip(1..)
+            .for_each(|(&position, number)| expected[position] = number);
+        let positions = View::from_cuda(&stream, &positions, &[COUNT]).unwrap();
+        let mut x = ViewMut::from_cuda(&stream, &mut data, &[extent]).unwrap();
+        x.assign(
+            &ix![&positions],
+            &View::from_cuda(&stream, &value, &[COUNT]).unwrap(),
+        )
+        .unwrap();
+        assert!(
+            download(&stream, &data) == expected,
+            "{distinct} of {extent}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs a CUDA driver, or conformance/emulate-cuda"]
+fn an_index_inside_x_is_read_as_it_was() {
+    let stream = new_stream();
+    let data = upload(&stream, &Vec::from_iter((0..3000i32).rev()));
+    let value = upload(&stream, &Vec::from_iter(5000..8000i32));
+    // SAFETY: both cover `data`, which outlives the work, and views from addresses may overlap.
+    let (mut x, positions) = unsafe {
+        (
+            ViewMut::<i32, _>::from_cuda_ptr(&stream, crate::address(&data), &[3000], &[1])
+                .unwrap(),
+            View::<i32, _>::from_cuda_ptr(&stream, crate::address(&data), &[3000], &[1]).unwrap(),
+        )
+    };
+    x.assign(
+        &ix![&positions],
+        &View::from_cuda(&stream, &value, &[3000]).unwrap(),
+    )
+    .unwrap();
+    assert_eq!(download(&stream, &data), Vec::from_iter((5000..8000).rev()));
+}
