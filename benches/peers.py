@@ -64,6 +64,7 @@ class Task:
 
     def best_seconds(self, call: Call) -> float:
         timer, calls = timeit.Timer(call), 1
+        call()  # It warms the caches.
         while timer.timeit(calls) < self.request["batch_seconds"] * 2 / 3:
             calls *= 2
         return min(timer.repeat(self.request["batches"], calls)) / calls
@@ -122,53 +123,62 @@ def result(task: Task) -> np.ndarray:
     return x()
 
 
-def seconds(library: str, task: Task, expected: np.ndarray) -> float | None:
-    prepare = {"numpy": with_numpy, "torch": with_torch, "paddle": with_paddle}[library]
-    times: list[float] = []
-    try:
-        while True:
-            x, calls = prepare(task)
-            call = calls[len(times)]
-            call()
-            # With repeated positions, PyTorch's threads race, so only its serial result can match.
-            races = library == "torch" and task.arrays and sys.modules[library].get_num_threads() > 1
-            if not races and x().tobytes() != expected.tobytes():
+PREPARE = {"numpy": with_numpy, "torch": with_torch, "paddle": with_paddle}
+
+
+def right_idioms(library: str, task: Task) -> list[int]:
+    """The numbers of the library's idioms that give NumPy's result.
+
+    PyTorch is checked on one thread, as its threads race where positions repeat.
+    """
+    expected, right = result(task).tobytes(), []
+    number, count = 0, 1
+    while number < count:
+        try:
+            x, calls = PREPARE[library](task)
+            count = len(calls)
+            calls[number]()
+            if x().tobytes() != expected:
                 raise ValueError("its result differs from NumPy's")
-            times.append(task.best_seconds(call))
-            if len(times) == len(calls):
-                return min(times)
-    except (RuntimeError, ValueError, TypeError, OSError) as error:
-        print(f"{library} cannot do {task.workload['name']}: {error}"[:200], file=sys.stderr)
-        return None
+            right.append(number)
+        except (RuntimeError, ValueError, TypeError, OSError) as error:
+            print(f"{library} cannot do {task.workload['name']}: {error}"[:200], file=sys.stderr)
+        number += 1
+    return right
 
 
-def times(library: str, task: Task) -> dict[str, float | None]:
-    expected = result(task)
-    if library != "torch":  # The others assign on one thread.
-        return {"one": seconds(library, task, expected), "all": None}
-    torch = sys.modules[library]
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    one = seconds(library, task, expected)
-    torch.set_num_threads(threads)
-    every = one and seconds(library, task, expected)
-    time.sleep(0.05)  # Its idle threads spin for a while, and would slow the next contender.
-    return {"one": one, "all": every}
+def times(library: str, task: Task, idioms: list[int], threads: int) -> dict[str, float]:
+    if not idioms:
+        return {}
+    _, calls = PREPARE[library](task)
+    found = {"one": min(task.best_seconds(calls[number]) for number in idioms)}
+    if library == "torch":  # The others assign on one thread.
+        sys.modules[library].set_num_threads(threads)
+        found["all"] = min(task.best_seconds(calls[number]) for number in idioms)
+        sys.modules[library].set_num_threads(1)
+        time.sleep(0.03)  # Its idle threads spin for a while, and would slow the next contender.
+    return found
 
 
 def main() -> None:
     library, requests, replies = sys.argv[1], sys.stdin.buffer, sys.stdout.buffer
     sys.stdout = sys.stderr
-    importlib.import_module(library)
+    module, threads = importlib.import_module(library), 1
+    if library == "torch":
+        threads = module.get_num_threads()
+        module.set_num_threads(1)
     replies.write(b"ready\n")
     replies.flush()
     for line in requests:
         request = json.loads(line)
-        task = Task(request, *map(requests.read, request["bytes"]))
-        if request["wanted"] == "result":
+        if request["wanted"] == "load":
+            task = Task(request, *map(requests.read, request["bytes"]))
+            idioms = right_idioms(library, task)
+            replies.write(b"loaded\n")
+        elif request["wanted"] == "result":
             replies.write(result(task).tobytes())
         else:
-            replies.write(json.dumps(times(library, task)).encode() + b"\n")
+            replies.write(json.dumps(times(library, task, idioms, threads)).encode() + b"\n")
         replies.flush()
 
 

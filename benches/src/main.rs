@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use setitem_benches::contenders::{CONTENDERS, Contender, OURS, PLAIN_COPY, Task, Threads};
-use setitem_benches::measure::{Row, measure};
+use setitem_benches::measure::{Row, check, measure};
 use setitem_benches::python::{Library, Peer};
 use setitem_benches::report::{self, chart};
 use setitem_benches::workload::Workload;
@@ -26,8 +26,8 @@ struct Options {
     /// Leave out the Rust peers
     #[arg(long)]
     no_peers: bool,
-    /// Time the Rust contenders so many times in turn, each on fresh memory, and keep the best
-    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..))]
+    /// Time the contenders so many times in turn, each on fresh memory, and keep the best
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
     rounds: u8,
     /// In place of the files, time five layouts from 64 bytes to 1 GiB (needs 8 GiB of memory)
     #[arg(long, conflicts_with_all = ["files", "python", "only"])]
@@ -50,19 +50,27 @@ impl Options {
 
     fn time(&self, workload: Workload, python: &mut [Peer]) -> Result<Row> {
         let task = Task::new(workload)?;
+        python.iter_mut().try_for_each(|peer| peer.load(&task))?;
         let expected = match (task.expected()?, python.first_mut()) {
-            (None, Some(peer)) => Some(peer.expected(&task)?),
-            (expected, _) => expected,
+            (Some(expected), _) => expected,
+            (None, Some(peer)) => peer.expected(&task)?,
+            (None, None) => bail!("only NumPy can check index arrays: pass --python numpy=PATH"),
         };
-        let mut row = Row::new(&task);
-        for (contender, threads) in (0..self.rounds).flat_map(|_| self.contenders()) {
-            if let Some(seconds) = measure(contender, threads, &task, expected.as_deref())? {
-                row.record(contender.name, threads, seconds);
-            }
+        for (contender, threads) in self.contenders() {
+            check(contender, threads, &task, &expected)?;
         }
-        for peer in python {
-            for (threads, seconds) in peer.measure(&task)? {
-                row.record(peer.name, threads, seconds);
+        // Taking turns spreads each contender over the machine's good and bad moments.
+        let mut row = Row::new(&task);
+        for _ in 0..self.rounds {
+            for (contender, threads) in self.contenders() {
+                if let Some(seconds) = measure(contender, threads, &task)? {
+                    row.record(contender.name, threads, seconds);
+                }
+            }
+            for peer in &mut *python {
+                for (threads, seconds) in peer.measure()? {
+                    row.record(peer.name, threads, seconds);
+                }
             }
         }
         Ok(row)

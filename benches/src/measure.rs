@@ -8,10 +8,10 @@ use rayon::ThreadPoolBuilder;
 
 use crate::contenders::{Contender, OURS, Task, Threads};
 
-/// The figure is the best of so many batches.
-pub const BATCHES: usize = 7;
+/// A round takes the best of so many batches.
+pub const BATCHES: usize = 3;
 /// A batch repeats the call for about this long.
-pub const BATCH: Duration = Duration::from_millis(5);
+pub const BATCH: Duration = Duration::from_millis(2);
 
 /// The times of one workload.
 pub struct Row {
@@ -69,35 +69,31 @@ pub fn with_threads<R: Send>(
     })
 }
 
-/// The seconds for one call, or `None` if the contender cannot do the work. A result that is not
-/// `expected` is an error.
-pub fn measure(
-    contender: &Contender,
-    threads: Threads,
-    task: &Task,
-    expected: Option<&[u8]>,
-) -> Result<Option<f64>> {
+/// An error if one call of the contender leaves `x` other than `expected`.
+pub fn check(contender: &Contender, threads: Threads, task: &Task, expected: &[u8]) -> Result<()> {
+    with_threads(contender, threads, || {
+        if let Some(mut trial) = (contender.prepare)(task, threads)? {
+            trial.call();
+            let is_right = trial.result().is_none_or(|result| result == expected);
+            ensure!(is_right, "{} gives a wrong result", contender.name);
+        }
+        Ok(())
+    })?
+}
+
+/// The seconds for one call on fresh memory, or `None` if the contender cannot do the work.
+pub fn measure(contender: &Contender, threads: Threads, task: &Task) -> Result<Option<f64>> {
     with_threads(contender, threads, || {
         let Some(mut trial) = (contender.prepare)(task, threads)? else {
             return Ok(None);
         };
-        trial.call();
-        if let Some(result) = trial.result() {
-            ensure!(
-                expected.is_some(),
-                "only NumPy can check index arrays: pass --python numpy=PATH"
-            );
-            ensure!(
-                expected == Some(&result),
-                "{} gives a wrong result",
-                contender.name
-            );
-        }
         let mut batch = |calls: u32| {
             let start = Instant::now();
             (0..calls).for_each(|_| trial.call());
             start.elapsed()
         };
+        // The first call warms the caches.
+        batch(1);
         let mut calls = 1;
         while batch(calls) < BATCH * 2 / 3 {
             calls *= 2;

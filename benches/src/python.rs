@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::contenders::{Task, Threads};
 use crate::measure::{BATCH, BATCHES};
@@ -86,27 +86,35 @@ impl Peer {
         Ok(line)
     }
 
-    /// Sends a line of JSON, then the bytes of `x` and of the right side.
-    fn send(&mut self, task: &Task, wanted: &str) -> Result<()> {
+    /// Sends a line of JSON, and any bytes that it announces.
+    fn send(&mut self, request: &Value, bytes: &[&[u8]]) -> Result<()> {
+        let requests = self.child.stdin.as_mut().expect("it was piped");
+        let line = format!("{request}\n");
+        let sent = [&[line.as_bytes()], bytes]
+            .concat()
+            .into_iter()
+            .try_for_each(|bytes| requests.write_all(bytes));
+        sent.map_err(|error| anyhow!("the interpreter for {} stopped: {error}", self.name))
+    }
+
+    /// Makes `task` the one that later calls concern.
+    pub fn load(&mut self, task: &Task) -> Result<()> {
         let inputs = task.inputs();
         let request = json!({
-            "wanted": wanted,
+            "wanted": "load",
             "workload": task.workload,
             "arrays": task.arrays,
             "bytes": inputs.map(<[u8]>::len),
             "batches": BATCHES,
             "batch_seconds": BATCH.as_secs_f64(),
         });
-        let requests = self.child.stdin.as_mut().expect("it was piped");
-        let sent = [format!("{request}\n").as_bytes(), inputs[0], inputs[1]]
-            .iter()
-            .try_for_each(|bytes| requests.write_all(bytes));
-        sent.map_err(|error| anyhow!("the interpreter for {} stopped: {error}", self.name))
+        self.send(&request, &inputs)?;
+        self.line().map(drop)
     }
 
     /// `x` after one assignment by NumPy.
     pub fn expected(&mut self, task: &Task) -> Result<Vec<u8>> {
-        self.send(task, "result")?;
+        self.send(&json!({"wanted": "result"}), &[])?;
         let mut result = vec![0; task.inputs()[0].len()];
         self.replies
             .read_exact(&mut result)
@@ -115,8 +123,8 @@ impl Peer {
     }
 
     /// The library's times. It has none for work that it refuses, or does differently from NumPy.
-    pub fn measure(&mut self, task: &Task) -> Result<Vec<(Threads, f64)>> {
-        self.send(task, "times")?;
+    pub fn measure(&mut self) -> Result<Vec<(Threads, f64)>> {
+        self.send(&json!({"wanted": "times"}), &[])?;
         let Reply { one, all } = serde_json::from_str(&self.line()?)?;
         Ok([(Threads::One, one), (Threads::All, all)]
             .into_iter()
