@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::scalar::Bits;
 use crate::strided::{Strided, checked_len};
-use crate::{DType, Place, Result};
+use crate::{DType, MAX_RANK, Place, Result};
 
 /// Checked metadata over memory. It passes M3 to M5, and M6 if it is a destination.
 #[derive(Clone, Debug)]
@@ -84,12 +84,15 @@ fn check_viewable(dtype: DType) -> Result<()> {
 
 impl RawView {
     /// Row-major elements that fill `memory` exactly.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn dense(memory: Memory, dtype: DType, shape: &[usize]) -> Result<Self> {
         check_viewable(dtype)?;
-        let needed = checked_len(shape, dtype.size())? * dtype.size();
-        if needed != memory.bytes {
-            return Err(length_error(memory.bytes, needed, dtype, shape));
+        let bytes = shape
+            .iter()
+            .try_fold(dtype.size(), |bytes, &extent| bytes.checked_mul(extent));
+        // A product that is the size of real memory passes M3, unless a zero hides the other extents.
+        if bytes != Some(memory.bytes) || memory.bytes as isize <= 0 || shape.len() > MAX_RANK {
+            check_fills(memory.bytes, dtype, shape)?;
         }
         Ok(Self {
             ptr: memory.buffer,
@@ -207,7 +210,7 @@ impl RawView {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn width(&self) -> usize {
         self.dtype.size()
     }
@@ -218,7 +221,7 @@ impl RawView {
     }
 
     /// `elements` in bytes.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn in_bytes(&self, elements: isize) -> isize {
         elements.wrapping_mul(self.width() as isize)
     }
@@ -255,9 +258,14 @@ pub(crate) fn intersect(a: &Range<usize>, b: &Range<usize>) -> bool {
     a.start.max(b.start) < a.end.min(b.end)
 }
 
+/// M3 to M5, for a row-major `shape` that must take exactly `bytes`.
 #[cold]
-fn length_error(bytes: usize, needed: usize, dtype: DType, shape: &[usize]) -> crate::Error {
+fn check_fills(bytes: usize, dtype: DType, shape: &[usize]) -> Result<()> {
     let width = dtype.size();
+    let needed = checked_len(shape, width)? * width;
+    if needed == bytes {
+        return Ok(());
+    }
     let held = if bytes.is_multiple_of(width) {
         (bytes / width).to_string()
     } else {
@@ -269,11 +277,11 @@ fn length_error(bytes: usize, needed: usize, dtype: DType, shape: &[usize]) -> c
         crate::ErrorKind::Shape
     };
     let needed = needed / width;
-    crate::Error::new(
+    Err(crate::Error::new(
         kind,
         "M5",
         format_args!(
             "shape {shape:?} needs {needed} {dtype} elements, but the buffer holds {held}"
         ),
-    )
+    ))
 }

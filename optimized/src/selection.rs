@@ -1,10 +1,10 @@
 //! What the two front ends, indices and attributes, have in common.
 
 use crate::Result;
-use crate::index::Picks;
+use crate::index::{Index, Picks};
 use crate::raw::RawView;
 
-/// A way to select elements: an [`Index`](crate::Index), or Paddle's [`Attributes`](crate::Attributes). Sealed.
+/// A way to select elements: an [`Index`], or Paddle's [`Attributes`](crate::Attributes). Sealed.
 pub trait Selection: Select {}
 
 /// The private side of [`Selection`].
@@ -12,6 +12,12 @@ pub trait Select {
     /// Fills `view`, which starts as `x.without_axes()`, with the axes that slices and `None` leave. Index arrays and
     /// masks, if there are any, are returned beside it.
     fn select<'s>(&'s self, x: &RawView, view: &mut RawView) -> Result<Option<Box<Picks<'s>>>>;
+
+    /// The selection, if it is an index. Small assignments have a shorter way with those.
+    #[inline(always)]
+    fn as_index(&self) -> Option<&Index<'_>> {
+        None
+    }
 }
 
 /// `x[selection]` as a view (I4).
@@ -58,43 +64,56 @@ impl Slice {
         }
     }
 
-    /// Applies the slice to `axis` of `x` (S2, S3): moves `view` to the first selected position, and returns the
-    /// extent and stride that remain.
-    #[inline]
-    pub fn narrow(self, x: &RawView, axis: usize, view: &mut RawView) -> Result<(usize, isize)> {
-        let (extent, stride) = (x.strided.shape[axis] as i64, x.strided.strides[axis]);
-        if self.step == 0 {
-            fail!(ZeroStep, "S2", "the slice of axis {axis} has step 0");
+    /// The first position selected from `extent`, and how many there are (S3). `None` for step 0 (S2).
+    #[inline(always)]
+    pub fn positions(self, extent: usize) -> Option<(usize, usize)> {
+        let extent = extent as i64;
+        if self.step == 1 && (0..self.end.min(extent)).contains(&self.start) {
+            return Some((
+                self.start as usize,
+                (self.end.min(extent) - self.start) as usize,
+            ));
         }
-        let backwards = i64::from(self.step < 0);
-        let clamp = |bound: i64| {
+        let clamp = |bound: i64, backwards: i64| {
             if bound < 0 {
                 (bound + extent).max(-backwards)
             } else {
                 bound.min(extent - backwards)
             }
         };
-        let (start, end) = (clamp(self.start), clamp(self.end));
-        let span = if self.step < 0 {
-            start - end
+        let backwards = i64::from(self.step < 0);
+        let (start, count) = if self.step == 1 {
+            let start = clamp(self.start, 0);
+            (start, clamp(self.end, 0) - start)
         } else {
-            end - start
-        };
-        if span <= 0 {
-            return Ok((0, stride));
-        }
-        view.advance(start as usize, stride);
-        let count = match self.step.unsigned_abs() {
-            1 => span as u64,
-            step => (span as u64 - 1) / step + 1,
-        };
-        Ok((
-            count as usize,
-            if count == 1 {
-                stride
+            let (start, end) = (clamp(self.start, backwards), clamp(self.end, backwards));
+            let span = if self.step < 0 {
+                start - end
             } else {
-                stride.wrapping_mul(self.step as isize)
-            },
-        ))
+                end - start
+            };
+            let steps = (span as u64)
+                .wrapping_sub(1)
+                .checked_div(self.step.unsigned_abs())?;
+            (start, if span > 0 { steps as i64 + 1 } else { 0 })
+        };
+        Some(if count > 0 {
+            (start as usize, count as usize)
+        } else {
+            (0, 0)
+        })
+    }
+
+    /// Applies the slice to `axis` of `x`: moves `view` to the first selected position, and returns the extent and
+    /// stride that remain.
+    #[inline(always)]
+    pub fn narrow(self, x: &RawView, axis: usize, view: &mut RawView) -> Result<(usize, isize)> {
+        let stride = x.strided.strides[axis];
+        let Some((first, count)) = self.positions(x.strided.shape[axis]) else {
+            fail!(ZeroStep, "S2", "the slice of axis {axis} has step 0");
+        };
+        view.advance(first, stride);
+        let step = if count > 1 { self.step as isize } else { 1 };
+        Ok((count, stride.wrapping_mul(step)))
     }
 }

@@ -3,6 +3,7 @@
 //! Strides that address nothing (those of an empty tensor, or of an extent of 1) may hold any value, so arithmetic on
 //! strides wraps. It is exact wherever an element is reached.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use arrayvec::ArrayVec;
@@ -51,19 +52,57 @@ pub(crate) fn checked_len(shape: &[usize], width: usize) -> Result<usize> {
     Ok(len)
 }
 
+/// The axes that [`Strided::row_major`] handles without a loop.
+const FIRST_AXES: usize = 4;
+
+/// The extents, then the strides, of the axes after those.
+type LaterAxes = [[usize; MAX_RANK - FIRST_AXES]; 2];
+
+/// Stores row-major `shape` in `later`, and returns the stride of the axis before it.
+#[inline(never)]
+fn lay_out_later_axes(shape: &[usize], later: &mut MaybeUninit<LaterAxes>) -> usize {
+    let [extents, strides] = later.write([[0; _]; 2]);
+    let mut stride = 1;
+    for (axis, &extent) in shape.iter().enumerate().rev() {
+        (extents[axis], strides[axis]) = (extent, stride);
+        stride *= extent.max(1);
+    }
+    stride
+}
+
 impl Strided {
     /// Row-major strides for a shape that passed [`checked_len`].
-    #[inline]
+    #[inline(always)]
     pub fn row_major(shape: &[usize]) -> Self {
+        // With every index a constant, the compiler builds a view where it ends up. Otherwise each
+        // move on the way there is a `memcpy`, and those cost more than a small assignment.
+        assert!(shape.len() <= MAX_RANK);
+        let mut rest = MaybeUninit::<LaterAxes>::uninit();
+        let extent = |axis: usize| shape.get(axis).copied().unwrap_or(1);
+        let first = [extent(0), extent(1), extent(2), extent(3)];
+        let mut stride = match shape.get(FIRST_AXES..) {
+            None | Some([]) => 1,
+            Some(later) => lay_out_later_axes(later, &mut rest),
+        };
         let mut dense = Self::default();
-        for &extent in shape {
-            dense.shape.push(extent);
-            dense.strides.push(0);
-        }
-        let mut stride = 1;
-        for (slot, &extent) in dense.strides.iter_mut().zip(shape).rev() {
-            *slot = stride as isize;
-            stride *= extent.max(1);
+        let (extents, strides) = (
+            dense.shape.as_mut_ptr(),
+            dense.strides.as_mut_ptr().cast::<usize>(),
+        );
+        // SAFETY: both lists have room for `MAX_RANK`, and get a value for each axis of `shape`.
+        unsafe {
+            for axis in (0..FIRST_AXES).rev() {
+                extents.add(axis).write(first[axis]);
+                strides.add(axis).write(stride);
+                stride *= first[axis].max(1);
+            }
+            let later = rest.as_ptr().cast::<[usize; MAX_RANK - FIRST_AXES]>();
+            later.copy_to_nonoverlapping(extents.add(FIRST_AXES).cast(), 1);
+            later
+                .add(1)
+                .copy_to_nonoverlapping(strides.add(FIRST_AXES).cast(), 1);
+            dense.shape.set_len(shape.len());
+            dense.strides.set_len(shape.len());
         }
         dense
     }

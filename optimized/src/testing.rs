@@ -32,11 +32,15 @@ pub enum Kernel {
     Run,
     /// One element repeated along a contiguous run.
     Fill,
-    /// Runs or fills stored past the caches.
+    /// Stores that go past the caches.
     Stream,
-    /// Bytes rearranged in registers: reversal, and short inner axes.
+    /// A short pattern repeated along a row.
+    Paint,
+    /// Bytes rearranged in registers, for long rows whose layout repeats within four lanes.
+    Weave,
+    /// Bytes rearranged in registers, for other short inner axes.
     Shuffle,
-    /// A shuffle stored over gaps that the destination owns.
+    /// One of the three above, stored over gaps that the destination owns.
     Blend,
     /// Blocks transposed in registers.
     Transpose,
@@ -61,11 +65,13 @@ pub enum Kernel {
 }
 
 impl Kernel {
-    const ALL: [Self; 16] = [
+    const ALL: [Self; 18] = [
         Self::Strided,
         Self::Run,
         Self::Fill,
         Self::Stream,
+        Self::Paint,
+        Self::Weave,
         Self::Shuffle,
         Self::Blend,
         Self::Transpose,
@@ -82,7 +88,12 @@ impl Kernel {
 
     /// Every kernel that exists under `set`.
     pub fn all(set: InstructionSet) -> BTreeSet<Self> {
-        let in_registers = |kernel| matches!(kernel, Self::Shuffle | Self::Blend | Self::Transpose);
+        let in_registers = |kernel| {
+            matches!(
+                kernel,
+                Self::Paint | Self::Weave | Self::Shuffle | Self::Blend | Self::Transpose
+            )
+        };
         let exists = |&kernel: &Self| set != InstructionSet::Portable || !in_registers(kernel);
         Self::ALL.into_iter().filter(exists).collect()
     }
@@ -128,9 +139,7 @@ impl Settings {
     /// The instruction set that these settings use.
     #[inline]
     pub fn instruction_set(&self) -> InstructionSet {
-        let sets = InstructionSet::available;
-        self.instruction_set
-            .unwrap_or_else(|| sets()[sets().len() - 1])
+        self.instruction_set.unwrap_or_else(InstructionSet::best)
     }
 
     /// Uses vector kernels wherever they fit, even where setting them up costs more than they save.

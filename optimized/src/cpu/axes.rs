@@ -55,12 +55,19 @@ pub(super) fn is_gapless(axes: &[Axis], side: Side, width: usize) -> bool {
     moving(axes, side).iter().try_fold(width, grow).is_some()
 }
 
-/// About how many bytes of cache lines `side` touches.
-pub(super) fn footprint(axes: &[Axis], side: Side, width: usize) -> usize {
+/// About how many contiguous bytes take as long to move as `side` does: the cache lines that it
+/// touches, and more where each needs an address translation of its own.
+pub(super) fn cost(axes: &[Axis], side: Side, width: usize) -> usize {
+    const HALF_A_PAGE: usize = 2 << 10;
     moving(axes, side)
         .iter()
         .fold(width, |bytes, &(stride, len)| {
-            bytes + stride.min(bytes.max(LINE)) * (len - 1)
+            let least = if stride >= HALF_A_PAGE {
+                5 * LINE
+            } else {
+                LINE
+            };
+            bytes + stride.min(bytes.max(least)) * (len - 1)
         })
 }
 

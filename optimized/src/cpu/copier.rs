@@ -1,11 +1,15 @@
 //! Chooses the kernel for a layout, once, to be run at any addresses.
 
 use super::axes::{self, Axes};
-use super::isa::{self, Entry, VECTOR};
+use super::isa::{self, Entry, InstructionSet, VECTOR};
 use super::job::Liberties;
+use super::kernels::cell::Cell;
+use super::kernels::paint::Paint;
 use super::kernels::runs::{self, StreamedRuns};
 use super::kernels::shuffle::Shuffle;
-use super::kernels::{Block, strided, transpose};
+use super::kernels::transpose::Transpose;
+use super::kernels::weave::Weave;
+use super::kernels::{Block, strided};
 use super::tuning::Tuning;
 use crate::plan::Axis;
 use crate::testing::Kernel;
@@ -13,7 +17,11 @@ use crate::testing::Kernel;
 #[derive(Clone)]
 #[allow(clippy::large_enum_variant, reason = "a box would allocate")]
 enum Inner {
+    Nothing,
     Block(Entry<Block>, Block),
+    Transpose(Entry<Transpose>, Transpose),
+    Paint(Entry<Paint>, Paint),
+    Weave(Entry<Weave>, Weave),
     Shuffle(Entry<Shuffle>, Shuffle),
 }
 
@@ -24,36 +32,37 @@ pub(super) struct Copier {
     dst_offset: isize,
     src_offset: isize,
     inner: Inner,
-    kernel: Kernel,
+    streams: bool,
 }
 
 impl Copier {
     /// Takes axes in any order and direction.
     pub fn new(axes: &[Axis], width: usize, liberties: Liberties, tuning: Tuning) -> Self {
-        let (axes, mut dst_offset, mut src_offset) = axes::normalized(axes);
-        let (axes, width) = axes::widened(&axes, width);
-        let layout = Layout {
-            axes,
+        let (outer, dst_offset, src_offset) = axes::normalized(axes);
+        let mut copier = Self {
+            outer,
+            dst_offset,
+            src_offset,
+            inner: Inner::Nothing,
+            streams: false,
+        };
+        let (outside_run, width) = axes::widened(&copier.outer, width);
+        copier.outer.truncate(outside_run.len());
+        let mut choice = Choice {
+            copier: &mut copier,
             width,
             liberties,
             tuning,
         };
-        let (kernel, outer, inner) = (layout.fill())
-            .or_else(|| layout.transpose(&mut dst_offset, &mut src_offset))
-            .or_else(|| layout.shuffle())
-            .unwrap_or_else(|| layout.plain());
+        let kernel = (choice.fill())
+            .or_else(|| choice.transpose())
+            .or_else(|| choice.cells())
+            .unwrap_or_else(|| choice.plain());
         tuning.record(kernel);
-        Self {
-            outer,
-            dst_offset,
-            src_offset,
-            inner,
-            kernel,
+        if copier.streams {
+            tuning.record(Kernel::Stream);
         }
-    }
-
-    pub fn is_strided(&self) -> bool {
-        self.kernel == Kernel::Strided
+        copier
     }
 
     /// # Safety
@@ -67,110 +76,148 @@ impl Copier {
                 let dst = dst.offset(self.dst_offset + dst_offset);
                 let src = src.offset(self.src_offset + src_offset);
                 match &self.inner {
+                    Inner::Nothing => {}
                     Inner::Block(entry, block) => entry(dst, src, block),
+                    Inner::Transpose(entry, transpose) => entry(dst, src, transpose),
+                    Inner::Paint(entry, paint) => entry(dst, src, paint),
+                    Inner::Weave(entry, weave) => entry(dst, src, weave),
                     Inner::Shuffle(entry, shuffle) => entry(dst, src, shuffle),
                 }
             }
         });
-        if self.kernel == Kernel::Stream {
+        if self.streams {
             isa::finish_streaming();
         }
     }
+
+    pub fn transposes(&self) -> bool {
+        matches!(self.inner, Inner::Transpose(..))
+    }
+
+    /// Whether it moves single elements down short columns, and so passes over each line several times.
+    pub fn revisits_lines(&self) -> bool {
+        matches!(&self.inner, Inner::Block(_, block) if block.rows.dst != 0 && block.rows.dst < block.columns.dst)
+    }
 }
 
-/// A kernel, the axes left outside it, and its arguments.
-type Choice = (Kernel, Axes, Inner);
-
-struct Layout<'a> {
-    axes: &'a [Axis],
+/// A copier whose axes are all still outer ones. Each method that succeeds moves the innermost of
+/// them into a kernel.
+struct Choice<'a> {
+    copier: &'a mut Copier,
     width: usize,
     liberties: Liberties,
     tuning: Tuning,
 }
 
-impl Layout<'_> {
+impl Choice<'_> {
     fn streams(&self, run: usize) -> bool {
         self.liberties.stream && run >= self.tuning.shortest_stream()
     }
 
-    fn fill(&self) -> Option<Choice> {
-        let (run, outer) = self.axes.split_last()?;
+    fn settle(&mut self, outer: usize, inner: Inner, streams: bool) {
+        self.copier.outer.truncate(outer);
+        (self.copier.inner, self.copier.streams) = (inner, streams);
+    }
+
+    fn fill(&mut self) -> Option<Kernel> {
+        let (run, outer) = self.copier.outer.split_last()?;
         let bytes = run.len * self.width;
         if run.src != 0 || run.dst != self.width as isize || bytes < VECTOR {
             return None;
         }
-        let stream = self.streams(bytes);
-        let entry = runs::fill(self.tuning.isa, self.width, stream)?;
+        let streams = self.streams(bytes);
+        let entry = runs::fill(self.tuning.isa, self.width, streams)?;
         let (outer, block) = Block::innermost(outer, bytes);
-        let kernel = if stream { Kernel::Stream } else { Kernel::Fill };
-        Some((
-            kernel,
-            outer.iter().copied().collect(),
-            Inner::Block(entry, block),
-        ))
+        self.settle(outer.len(), Inner::Block(entry, block), streams);
+        Some(Kernel::Fill)
     }
 
-    fn transpose(&self, dst_offset: &mut isize, src_offset: &mut isize) -> Option<Choice> {
-        let (&columns, outer) = self.axes.split_last()?;
+    fn transpose(&mut self) -> Option<Kernel> {
+        let (width, copier) = (self.width, &mut *self.copier);
+        let (&columns, outer) = copier.outer.split_last()?;
         let index = outer
             .iter()
-            .rposition(|axis| axis.src.unsigned_abs() == self.width)?;
-        let mut outer: Axes = outer.iter().copied().collect();
-        let mut rows = outer.remove(index);
-        let (mut dst, mut src) = (*dst_offset, *src_offset);
+            .rposition(|axis| axis.src.unsigned_abs() == width)?;
+        let (mut rows, mut dst, mut src) = (outer[index], copier.dst_offset, copier.src_offset);
         if rows.src < 0 {
             axes::flip(&mut rows, &mut dst, &mut src);
         }
-        let block = Block {
-            rows,
-            columns,
-            width: self.width,
-        };
-        let entry = transpose::select(self.tuning.isa, &block)?;
-        (*dst_offset, *src_offset) = (dst, src);
-        Some((Kernel::Transpose, outer, Inner::Block(entry, block)))
+        let stream = self.liberties.stream && columns.len * width >= self.tuning.shortest_stream();
+        let (entry, transpose) = Transpose::new(
+            self.tuning.isa,
+            Block {
+                rows,
+                columns,
+                width,
+            },
+            stream,
+            self.tuning,
+        )?;
+        (copier.dst_offset, copier.src_offset) = (dst, src);
+        copier.outer.remove(index);
+        self.settle(
+            self.copier.outer.len() - 1,
+            Inner::Transpose(entry, transpose),
+            transpose.streams,
+        );
+        Some(Kernel::Transpose)
     }
 
-    fn shuffle(&self) -> Option<Choice> {
-        if !self.tuning.plans_ahead(axes::count(self.axes)) {
+    /// The kernels for rows of cells, on the longest row that one of them takes.
+    fn cells(&mut self) -> Option<Kernel> {
+        let Self { width, tuning, .. } = *self;
+        let axes = &self.copier.outer;
+        if tuning.isa == InstructionSet::Portable || !tuning.plans_ahead(axes::count(axes)) {
             return None;
         }
-        let longest_row = self
-            .axes
-            .iter()
-            .position(|axis| axis.dst <= VECTOR as isize)?;
-        (longest_row..self.axes.len()).find_map(|start| {
-            let (outer, row) = self.axes.split_at(start);
+        let longest_row = axes.iter().position(|axis| axis.dst <= VECTOR as isize)?;
+        for start in longest_row..axes.len() {
+            let (outer, row) = axes.split_at(start);
             let (outer, rows) = axes::split_inner(outer);
-            let (entry, shuffle) =
-                Shuffle::new(self.tuning.isa, rows, row, self.width, self.liberties)?;
-            let kernel = if shuffle.blends {
-                Kernel::Blend
-            } else {
-                Kernel::Shuffle
+            let cell = Cell::new(row[0], &row[1..], width);
+            let liberties = Liberties {
+                stream: self.streams(row[0].len * row[0].dst as usize),
+                ..self.liberties
             };
-            Some((
-                kernel,
-                outer.iter().copied().collect(),
-                Inner::Shuffle(entry, shuffle),
-            ))
-        })
+            let kernel = if cell.has_gaps && !liberties.blend {
+                continue;
+            } else if let Some((entry, paint)) = Paint::new(tuning.isa, rows, row, &cell, width) {
+                self.settle(outer.len(), Inner::Paint(entry, paint), false);
+                Kernel::Paint
+            } else if let Some((entry, weave)) =
+                Weave::new(tuning.isa, rows, row, &cell, width, liberties)
+            {
+                let streams = weave.streams;
+                self.settle(outer.len(), Inner::Weave(entry, weave), streams);
+                Kernel::Weave
+            } else if let Some((entry, shuffle)) =
+                Shuffle::new(tuning.isa, rows, row, &cell, width, liberties)
+            {
+                self.settle(outer.len(), Inner::Shuffle(entry, shuffle), false);
+                Kernel::Shuffle
+            } else {
+                continue;
+            };
+            if cell.has_gaps {
+                tuning.record(Kernel::Blend);
+            }
+            return Some(kernel);
+        }
+        None
     }
 
-    fn plain(&self) -> Choice {
-        let (outer, mut block) = Block::innermost(self.axes, self.width);
-        let (kernel, entry) = if self.streams(self.width) {
-            (Kernel::Stream, self.tuning.isa.entry::<StreamedRuns>())
+    fn plain(&mut self) -> Kernel {
+        let (outer, mut block) = Block::innermost(&self.copier.outer, self.width);
+        let streams = self.streams(self.width);
+        let (kernel, entry) = if streams {
+            (Kernel::Run, self.tuning.isa.entry::<StreamedRuns>())
         } else {
             strided::plain(self.tuning.isa, self.width)
         };
         if strided::is_better_swapped(&block) {
             std::mem::swap(&mut block.rows, &mut block.columns);
         }
-        (
-            kernel,
-            outer.iter().copied().collect(),
-            Inner::Block(entry, block),
-        )
+        self.settle(outer.len(), Inner::Block(entry, block), streams);
+        kernel
     }
 }

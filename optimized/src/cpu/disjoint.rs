@@ -2,10 +2,11 @@
 
 use super::axes;
 use super::copier::Copier;
+use super::isa::LINE;
 use super::job::Job;
-use super::kernels::{Block, strided};
 use super::staged;
 use super::tiles::{self, Order, Tiling};
+use crate::plan::Axis;
 use crate::testing::Kernel;
 
 /// # Safety
@@ -27,8 +28,6 @@ pub(super) unsafe fn run_serial(job: &Job) {
             cast.run(job.dst.offset(to), job.src.offset(from), row.len)
         });
     }
-    let (outer, run) = axes::widened(&job.axes, job.dst_width);
-    let crosses = tiles::crossing_axis(outer).is_some();
     if job.cast.is_some() {
         // SAFETY: without overlap any order will do.
         return unsafe { staged::run(job, Order::Any) };
@@ -36,16 +35,16 @@ pub(super) unsafe fn run_serial(job: &Job) {
     let plan = |axes: &[_]| Copier::new(axes, job.dst_width, job.liberties, job.tuning);
     // SAFETY: each copier runs on the part of the job that it was planned for.
     let run_copier = |copier: &Copier, dst, src| unsafe { copier.run(dst, src) };
-    // Both of these come back to a cache line several times.
-    if crosses {
-        Tiling::new(&job.axes, staged::capacity(job), Order::Any).for_each(job, plan, run_copier);
-    } else {
+    let fits_a_tile = axes::count(&job.axes) <= staged::capacity(job);
+    let (outer, width) = axes::widened(&job.axes, job.dst_width);
+    let crossing = tiles::crossing_axis(outer).map(|index| outer[index]);
+    // A transpose of whole lines cuts its own tiles.
+    let is_wide = |rows: &Axis| rows.len.min(axes::split_inner(outer).1.len) * width >= LINE;
+    if fits_a_tile || crossing.as_ref().is_none_or(is_wide) {
         let copier = plan(&job.axes);
-        if copier.is_strided() && strided::is_better_swapped(&Block::innermost(outer, run).1) {
-            Tiling::new(&job.axes, staged::capacity(job), Order::Any)
-                .for_each(job, plan, run_copier);
-        } else {
-            run_copier(&copier, job.dst, job.src);
+        if fits_a_tile || copier.transposes() || (crossing.is_none() && !copier.revisits_lines()) {
+            return run_copier(&copier, job.dst, job.src);
         }
     }
+    Tiling::new(&job.axes, staged::capacity(job), Order::Any).for_each(job, plan, run_copier);
 }

@@ -2,36 +2,19 @@
 
 use super::job::{Job, Liberties};
 use super::kernels::cast::Cast;
-use super::kernels::{Block, strided};
 use super::tuning::Tuning;
-use super::{axes, disjoint, masked, overlap};
+use super::{disjoint, masked, overlap};
 use crate::plan::{Op, Overlap, Plan};
 use crate::testing::Kernel;
 use crate::{Result, ops};
 
 /// # Safety
 /// As [`Backend::copy`](crate::device::Backend::copy).
-#[inline]
 pub(super) unsafe fn run(plan: &Plan) -> Result<()> {
-    let tuning = Tuning::current();
-    let (axes, width) = axes::widened(&plan.axes, plan.dst_width);
-    let moves = axes::count(axes);
-    let overlaps = plan.overlap() != Overlap::None;
-    if !matches!(plan.op, Op::Copy) || overlaps || !tuning.is_tiny(moves, moves * width) {
-        // SAFETY: the caller's promise.
-        return unsafe { run_job(plan, overlaps, tuning) };
-    }
-    let (kernel, entry) = strided::plain(tuning.isa, width);
-    let (outer, block) = Block::innermost(axes, width);
-    tuning.record(kernel);
-    // SAFETY: these are the blocks of the plan, whose two sides are apart.
-    axes::for_each_offset(outer, |to, from| unsafe {
-        entry(plan.dst.offset(to), plan.src.offset(from), &block)
-    });
-    Ok(())
+    // SAFETY: the caller's promise.
+    unsafe { run_job(plan, plan.overlap() != Overlap::None, Tuning::current()) }
 }
 
-#[inline(never)]
 unsafe fn run_job(plan: &Plan, overlaps: bool, tuning: Tuning) -> Result<()> {
     let cast = Cast::of(plan.op, tuning.isa);
     let mut job = Job::new(plan, cast.as_ref(), tuning);

@@ -88,7 +88,7 @@ pub(super) unsafe fn run(plan: &IndexedPlan) {
         liberties: Liberties::default(),
         ..Job::new(&plan.inner, cast.as_ref(), tuning)
     };
-    let block_bytes = job.footprint().max(LINE);
+    let block_bytes = job.cost().max(LINE);
     let (threads, chunks) = tuning.threads_and_chunks(block_bytes.saturating_mul(all));
 
     // SAFETY: the caller's promise. No two threads write one element, and each takes its

@@ -7,7 +7,7 @@ use super::isa::VECTOR;
 use super::kernels::cast::Cast;
 use super::threads;
 use super::tuning::Tuning;
-use crate::plan::Plan;
+use crate::plan::{Axis, Plan};
 use crate::raw::intersect;
 use crate::testing::Kernel;
 
@@ -60,9 +60,9 @@ impl<'a> Job<'a> {
         }
     }
 
-    /// About how many bytes of cache lines it touches.
-    pub fn footprint(&self) -> usize {
-        axes::footprint(&self.axes, DST, self.dst_width).saturating_add(axes::footprint(
+    /// As [`axes::cost`], for both sides.
+    pub fn cost(&self) -> usize {
+        axes::cost(&self.axes, DST, self.dst_width).saturating_add(axes::cost(
             &self.axes,
             SRC,
             self.src_width,
@@ -103,23 +103,16 @@ impl<'a> Job<'a> {
 
     /// As [`Self::share`], for `work` that does its part so many times over.
     pub fn share_repeated(&self, repeats: usize, splittable: usize, work: &(dyn Fn(&Self) + Sync)) {
-        /// Positions that stay together, so that chunks hold whole vectors, blocks and lines.
-        const GRAIN: usize = 64;
-
         let (threads, chunks) = self
             .tuning
-            .threads_and_chunks(self.footprint().saturating_mul(repeats));
-        // The outermost axis that is long enough, or else the longest.
-        let length = |index: &usize| self.axes[*index].len.min(chunks);
-        let Some(index) = (0..splittable)
-            .rev()
-            .max_by_key(length)
-            .filter(|_| threads > 1)
+            .threads_and_chunks(self.cost().saturating_mul(repeats));
+        let Some(index) = (threads > 1)
+            .then(|| self.axis_to_cut(splittable, threads))
+            .flatten()
         else {
             return work(self);
         };
-        let len = self.axes[index].len;
-        let grain = if len >= GRAIN * threads * 2 { GRAIN } else { 1 };
+        let (len, grain) = (self.axes[index].len, self.grain(index));
         let grains = len.div_ceil(grain);
         let chunks = chunks.min(grains);
         let bound =
@@ -133,6 +126,26 @@ impl<'a> Job<'a> {
             part.liberties.blend &= !gaps_are_shared;
             work(&part);
         });
+    }
+
+    /// The outermost of the `splittable` axes that gives `threads` even shares, or else the one with most grains.
+    fn axis_to_cut(&self, splittable: usize, threads: usize) -> Option<usize> {
+        let grains = |&index: &usize| self.axes[index].len / self.grain(index);
+        let is_even =
+            |grains: usize| grains >= 3 * threads || (grains > 0 && grains.is_multiple_of(threads));
+        (0..splittable)
+            .find(|index| is_even(grains(index)))
+            .or_else(|| (0..splittable).rev().max_by_key(grains))
+    }
+
+    /// The positions along an axis that stay in one chunk.
+    fn grain(&self, index: usize) -> usize {
+        let Axis { dst, src, .. } = self.axes[index];
+        let nearer = if src == 0 { dst } else { dst.min(src.abs()) };
+        self.tuning
+            .grain_bytes()
+            .div_ceil(nearer as usize)
+            .next_power_of_two()
     }
 }
 

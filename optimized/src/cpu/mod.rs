@@ -1,6 +1,6 @@
 //! The host's back end.
 //!
-//! A copy too small to be worth choosing a kernel for is made at once. Any other becomes a `Job`,
+//! A copy too small to be worth choosing a kernel for is made at once, in `small`. Any other becomes a `Job`,
 //! which is shared between threads, cut into tiles where the layout calls for it, and handed to the
 //! kernel that a `Copier` picks. `staged` adds casts, and `overlap` keeps rule S9.
 
@@ -16,6 +16,7 @@ mod masked;
 mod overlap;
 mod positions;
 mod reorder;
+pub(crate) mod small;
 mod staged;
 mod sum;
 #[cfg(test)]

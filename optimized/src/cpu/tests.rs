@@ -310,7 +310,7 @@ fn runs_and_fills_at_every_length_and_misalignment() {
 fn short_inner_axes_at_every_length() {
     let mut bench = Bench::new();
     for width in [1, 2, 3, 4, 8] {
-        let longest = 100 / width + 4;
+        let longest = 400 / width + 4;
         for (dst, src) in [
             (1, -1),
             (2, 1),
@@ -322,12 +322,12 @@ fn short_inner_axes_at_every_length() {
             (5, 2),
         ] {
             bench.sweep(longest, |n| {
-                copy(width, &[(2, dst * 110, src * 105), (n, dst, src)])
+                copy(width, &[(2, dst * 410, src * 405), (n, dst, src)])
             });
         }
         for channels in 2..=5 {
             let c = channels as isize;
-            for (pixel, channel) in [(-c, 1), (c, -1), (1, 120), (1, 0), (0, 1), (c + 1, 1)] {
+            for (pixel, channel) in [(-c, 1), (c, -1), (1, 220), (1, 0), (0, 1), (c + 1, 1)] {
                 bench.sweep(longest / 2, |n| {
                     copy(width, &[(n, c, pixel), (channels, 1, channel)])
                 });
@@ -341,6 +341,8 @@ fn short_inner_axes_at_every_length() {
         }
     }
     bench.assert_ran(&[
+        Kernel::Paint,
+        Kernel::Weave,
         Kernel::Shuffle,
         Kernel::Blend,
         Kernel::Tiled,
@@ -520,7 +522,7 @@ fn mask_fills_at_every_length_and_in_any_layout() {
     bench.assert_ran(&[
         Kernel::MaskFill,
         Kernel::Fill,
-        Kernel::Shuffle,
+        Kernel::Weave,
         Kernel::Threaded,
     ]);
 }

@@ -59,10 +59,10 @@ impl Tuning {
         }
     }
 
-    /// Whether `moves` plain moves, of `bytes` in all, end sooner than choosing a kernel would.
+    /// Whether small copies go their own short way, past the thresholds that a test may have lowered.
     #[inline]
-    pub(super) fn is_tiny(self, moves: usize, bytes: usize) -> bool {
-        moves <= 128 && bytes <= 64 << 10 && (self.ran.is_none() || !self.lowers_any_threshold())
+    pub(super) fn takes_shortcuts(self) -> bool {
+        self.ran.is_none() || !self.lowers_any_threshold()
     }
 
     fn lowers_any_threshold(self) -> bool {
@@ -98,6 +98,20 @@ impl Tuning {
         } else {
             TILE_BYTES
         }
+    }
+
+    /// The rows and the strips in a tile of a transpose.
+    pub(super) fn transpose_tile(self, streams: bool) -> (usize, usize) {
+        match (self.settings.small_tiles, streams) {
+            (true, _) => (16, 2),
+            (_, false) => (64, 4),
+            (_, true) => (64, 16),
+        }
+    }
+
+    /// The fewest bytes along either side that a thread takes of an axis. Lines and prefetchers want long runs.
+    pub(super) fn grain_bytes(self) -> usize {
+        if self.settings.eager_threads { 1 } else { 512 }
     }
 
     /// How many threads and chunks suit work that touches `bytes`.

@@ -1,6 +1,7 @@
 //! Python's front end: `x[1, ..., None, ::-2, [0, 2]]` (rules I and F).
 
 mod array;
+mod by_axis;
 mod item;
 mod macros;
 mod parse;
@@ -9,6 +10,7 @@ mod resolve;
 use smallvec::SmallVec;
 
 pub(crate) use array::IndexArray;
+pub(crate) use by_axis::Taken;
 pub use item::{IndexElement, IndexItem, SliceBound};
 pub use macros::{Literal, SuffixedLiteral};
 pub(crate) use resolve::{Pick, Picks};
@@ -38,6 +40,9 @@ pub struct Index<'a> {
     items: SmallVec<[Item; 2 * MAX_RANK + 1]>,
     /// One for each `Item::Array`, in order.
     arrays: Vec<IndexArray<'a>>,
+    /// How many axes of `x` the items name, and how many of the items are `...`.
+    named: usize,
+    ellipses: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -58,6 +63,8 @@ impl<'a> Index<'a> {
         Self {
             items: SmallVec::new(),
             arrays: Vec::new(),
+            named: 0,
+            ellipses: 0,
         }
     }
 
@@ -93,11 +100,17 @@ impl<'a> Index<'a> {
 
     #[inline]
     fn push_item(&mut self, item: Item) -> &mut Self {
+        match item {
+            Item::Integer(_) | Item::HugeInteger | Item::Slice(_) => self.named += 1,
+            Item::Ellipsis => self.ellipses += 1,
+            Item::NewAxis | Item::Array => {}
+        }
         self.items.push(item);
         self
     }
 
     fn push_array(&mut self, array: IndexArray<'a>) {
+        self.named += array.axes_consumed();
         self.arrays.push(array);
         self.push_item(Item::Array);
     }

@@ -7,7 +7,7 @@ use crate::strided::Strided;
 use crate::{DType, Result};
 
 /// The index arrays and masks of an index, matched with the axes of `x` that they index.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Picks<'a> {
     pub(crate) list: Vec<Pick<'a>>,
     /// Where their broadcast axes go among the axes that slices leave.
@@ -26,20 +26,55 @@ pub(crate) struct Pick<'a> {
 impl Selection for Index<'_> {}
 
 impl Select for Index<'_> {
-    #[inline]
+    #[inline(always)]
+    fn as_index(&self) -> Option<&Index<'_>> {
+        Some(self)
+    }
+
     fn select<'s>(&'s self, x: &RawView, view: &mut RawView) -> Result<Option<Box<Picks<'s>>>> {
+        if self.arrays.is_empty() {
+            return self.narrow(x, view, |_| Ok(0)).map(|()| None);
+        }
+        self.select_with_arrays(x, view).map(Some)
+    }
+}
+
+impl Index<'_> {
+    #[inline(never)]
+    fn select_with_arrays<'s>(&'s self, x: &RawView, view: &mut RawView) -> Result<Box<Picks<'s>>> {
+        let mut list = Vec::with_capacity(self.arrays.len());
+        self.narrow(x, view, |axis| {
+            let array = &self.arrays[list.len()];
+            list.push(Pick::new(array, x, axis)?);
+            Ok(array.axes_consumed())
+        })?;
+        let at = self.place_of_arrays(self.unnamed_axes(x.strided.rank())?);
+        Ok(Box::new(Picks { list, at }))
+    }
+
+    /// Applies every item but the arrays. `array` gets the first axis of each, and says how many it takes.
+    #[inline(always)]
+    fn narrow(
+        &self,
+        x: &RawView,
+        view: &mut RawView,
+        mut array: impl FnMut(usize) -> Result<usize>,
+    ) -> Result<()> {
         let rank = x.strided.rank();
         let unnamed = self.unnamed_axes(rank)?;
-        let mut picks: Option<Box<Picks<'s>>> = None;
-        let mut arrays = self.arrays.iter();
         let mut axis = 0;
         for &item in &self.items {
             match item {
                 Item::Integer(position) => {
-                    view.advance(
-                        wrap(position, x.strided.shape[axis], axis)?,
-                        x.strided.strides[axis],
-                    );
+                    let extent = x.strided.shape[axis];
+                    let Some(steps) = wrap(position, extent) else {
+                        fail!(
+                            Index,
+                            "I2",
+                            "index {position} is out of range for axis {axis} of extent {extent}"
+                        );
+                    };
+                    view.advance(steps, x.strided.strides[axis]);
                     axis += 1;
                 }
                 Item::HugeInteger => fail!(
@@ -57,38 +92,18 @@ impl Select for Index<'_> {
                     take_whole(x, axis..axis + unnamed, &mut view.strided)?;
                     axis += unnamed;
                 }
-                Item::Array => {
-                    if let Some(array) = arrays.next() {
-                        picks
-                            .get_or_insert_default()
-                            .list
-                            .push(Pick::new(array, x, axis)?);
-                        axis += array.axes_consumed();
-                    }
-                }
+                Item::Array => axis += array(axis)?,
             }
         }
-        take_whole(x, axis..rank, &mut view.strided)?;
-        if let Some(picks) = &mut picks {
-            picks.at = self.place_of_arrays(unnamed);
-        }
-        Ok(picks)
+        take_whole(x, axis..rank, &mut view.strided)
     }
-}
 
-impl Index<'_> {
     /// How many of `rank` axes no item names (I1).
     #[inline]
     fn unnamed_axes(&self, rank: usize) -> Result<usize> {
-        let mut named: usize = self.arrays.iter().map(IndexArray::axes_consumed).sum();
-        let mut ellipses = 0;
-        for item in &self.items {
-            named += usize::from(matches!(
-                item,
-                Item::Integer(_) | Item::HugeInteger | Item::Slice(_)
-            ));
-            ellipses += usize::from(matches!(item, Item::Ellipsis));
-        }
+        let Self {
+            named, ellipses, ..
+        } = *self;
         if ellipses > 1 {
             fail!(Index, "I1", "an index can have one `...`, not {ellipses}");
         }
@@ -158,20 +173,13 @@ fn take_whole(x: &RawView, axes: std::ops::Range<usize>, into: &mut Strided) -> 
         .try_for_each(|axis| into.push(x.strided.shape[axis], x.strided.strides[axis]))
 }
 
-/// I2.
-#[inline]
-fn wrap(position: i64, extent: usize, axis: usize) -> Result<usize> {
+/// I2: the position counted from the front, if it is in range.
+#[inline(always)]
+pub(super) fn wrap(position: i64, extent: usize) -> Option<usize> {
     let wrapped = if position < 0 {
         position + extent as i64
     } else {
         position
     };
-    if wrapped as u64 >= extent as u64 {
-        fail!(
-            Index,
-            "I2",
-            "index {position} is out of range for axis {axis} of extent {extent}"
-        );
-    }
-    Ok(wrapped as usize)
+    ((wrapped as u64) < extent as u64).then_some(wrapped as usize)
 }

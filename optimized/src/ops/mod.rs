@@ -9,7 +9,9 @@ mod picked;
 pub(crate) use gradient::set_value_grad;
 use picked::Picked;
 
+use crate::cpu::small;
 use crate::device::Backend;
+use crate::index::Picks;
 use crate::plan::{Direction, Op, Plan};
 use crate::raw::{Memory, RawView};
 use crate::selection::Select;
@@ -39,8 +41,27 @@ pub(crate) fn check_cast(to: DType, from: DType) -> Result<()> {
 }
 
 /// `x[selection] = value`, converting if the dtypes differ. They passed [`check_cast`].
-#[inline]
+#[inline(always)]
 pub(crate) unsafe fn assign(
+    backend: &mut impl Backend,
+    x: &RawView,
+    selection: &(impl Select + ?Sized),
+    value: &RawView,
+) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if backend.place() == Place::Cpu
+            && let Some(index) = selection.as_index()
+            && small::assign(x, index, value)
+        {
+            return Ok(());
+        }
+        select_and_assign(backend, x, selection, value)
+    }
+}
+
+#[inline(never)]
+unsafe fn select_and_assign(
     backend: &mut impl Backend,
     x: &RawView,
     selection: &(impl Select + ?Sized),
@@ -53,7 +74,7 @@ pub(crate) unsafe fn assign(
     unsafe {
         match selection.select(x, &mut target)? {
             None => copy(backend, &target, value),
-            Some(picks) => picked::scatter(backend, x, target, &picks, value),
+            Some(picks) => picked::scatter(backend, x, &target, &picks, value),
         }
     }
 }
@@ -61,6 +82,17 @@ pub(crate) unsafe fn assign(
 /// `dst[...] = src`.
 #[inline]
 pub(crate) unsafe fn copy(backend: &mut impl Backend, dst: &RawView, src: &RawView) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if backend.place() == Place::Cpu && small::copy(dst, src) {
+            return Ok(());
+        }
+        plan_and_copy(backend, dst, src)
+    }
+}
+
+#[inline(never)]
+unsafe fn plan_and_copy(backend: &mut impl Backend, dst: &RawView, src: &RawView) -> Result<()> {
     let strides = src.strided.broadcast_strides(dst.shape())?;
     if dst.strided.is_empty() {
         return Ok(());
@@ -84,11 +116,25 @@ pub(crate) unsafe fn assign_selected(
         // SAFETY: `value` lies inside `source`.
         return unsafe { assign(backend, x, selection, &value) };
     };
+    // SAFETY: the caller's promise.
+    unsafe { assign_picked(backend, x, selection, source, &value, &picks) }
+}
+
+/// `x[selection] = source[picks]`, where `rest` has the axes of `source` that slices leave.
+#[inline(never)]
+unsafe fn assign_picked(
+    backend: &mut impl Backend,
+    x: &RawView,
+    selection: &(impl Select + ?Sized),
+    source: &RawView,
+    rest: &RawView,
+    picks: &Picks<'_>,
+) -> Result<()> {
     let mut target = x.without_axes();
     let plain_target = selection.select(x, &mut target)?.is_none();
     // SAFETY: the caller's promise; the gather fills all of a new temporary before it is read.
     unsafe {
-        let picked = Picked::new(backend, value, &picks, x)?;
+        let picked = Picked::new(backend, rest.clone(), picks, x)?;
         if plain_target {
             picked.layout().broadcast_strides(target.shape())?;
             if target.strided.is_empty() {

@@ -10,10 +10,11 @@ use crate::strided::{PerAxis, Strided, checked_len};
 use crate::{Cpu, DType, Place, Result, cpu};
 
 /// `x[picks] = value`, where `rest` has the axes of `x` that slices leave.
+#[inline(never)]
 pub(super) unsafe fn scatter(
     backend: &mut impl Backend,
     x: &RawView,
-    rest: RawView,
+    rest: &RawView,
     picks: &Picks<'_>,
     value: &RawView,
 ) -> Result<()> {
@@ -25,9 +26,9 @@ pub(super) unsafe fn scatter(
             && value.memory.place == Place::Cpu
             && rest.strided.rank() + pick.over.rank().max(1) <= crate::MAX_RANK
         {
-            return fill_where(backend, x, rest, pick, value);
+            return fill_where(backend, x, rest.clone(), pick, value);
         }
-        let picked = Picked::new(backend, rest, picks, x)?;
+        let picked = Picked::new(backend, rest.clone(), picks, x)?;
         let mut strides = value.strided.broadcast_strides(&picked.target.shape)?;
         let mut value = value.clone();
         if x.may_overlap(&value) && !picked.target.is_empty() {

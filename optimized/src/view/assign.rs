@@ -16,7 +16,7 @@ impl<T: ViewElement, D: Device> ViewMut<'_, T, D> {
     /// assert_eq!(data, [4, 3, 0, 0, 2, 1]);
     /// # Ok::<(), setitem::Error>(())
     /// ```
-    #[inline]
+    #[inline(always)]
     pub fn assign(&mut self, selection: &impl Selection, value: &View<'_, T, D>) -> Result<()> {
         ops::check_same_dtype(self.raw.dtype, value.raw.dtype)?;
         self.assign_cast(selection, value)
@@ -32,7 +32,7 @@ impl<T: ViewElement, D: Device> ViewMut<'_, T, D> {
     /// assert_eq!(data, [1, 255, 0]);
     /// # Ok::<(), setitem::Error>(())
     /// ```
-    #[inline]
+    #[inline(always)]
     pub fn assign_cast<U: ViewElement>(
         &mut self,
         selection: &impl Selection,
@@ -54,7 +54,7 @@ impl<T: ViewElement, D: Device> ViewMut<'_, T, D> {
     /// assert_eq!(scores, [0.5, f32::NEG_INFINITY, 0.9]);
     /// # Ok::<(), setitem::Error>(())
     /// ```
-    #[inline]
+    #[inline(always)]
     pub fn fill(&mut self, selection: &impl Selection, value: T::Value) -> Result<()> {
         let bits = T::encode(value, self.raw.dtype)?;
         // SAFETY: the view is borrowed, and the value is one element on the host.
@@ -83,9 +83,14 @@ impl<T: ViewElement, D: Device> ViewMut<'_, T, D> {
         selection: &impl Selection,
         source: &impl Selection,
     ) -> Result<()> {
-        let x = self.raw.aliased();
+        let mut call = self.device.begin()?;
+        // Marked in place, since a copy of the view costs as much as a small assignment.
+        let may_alias = std::mem::replace(&mut self.raw.memory.may_alias, true);
         // SAFETY: both sides lie in the borrowed view, and are marked as able to overlap.
-        unsafe { ops::assign_selected(&mut self.device.begin()?, &x, selection, &x, source) }
+        let result =
+            unsafe { ops::assign_selected(&mut call, &self.raw, selection, &self.raw, source) };
+        self.raw.memory.may_alias = may_alias;
+        result
     }
 
     /// `x[selection] = source(x)`, where `source` makes any view of this view's own memory (S9).

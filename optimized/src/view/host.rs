@@ -6,7 +6,7 @@ use crate::{Cpu, DType, Dyn, Element, Place, Result};
 
 impl<'a, T: Element> View<'a, T> {
     /// Views all of `data` in row-major order. An error unless `shape` has exactly that many elements.
-    #[inline]
+    #[inline(always)]
     pub fn from_slice(data: &'a [T], shape: &[usize]) -> Result<Self> {
         // SAFETY: the layout was checked against the borrowed slice.
         Ok(unsafe {
@@ -50,7 +50,7 @@ impl<'a, T: Element> View<'a, T> {
 
 impl<'a, T: Element> ViewMut<'a, T> {
     /// Views all of `data` in row-major order. An error unless `shape` has exactly that many elements.
-    #[inline]
+    #[inline(always)]
     pub fn from_slice(data: &'a mut [T], shape: &[usize]) -> Result<Self> {
         // SAFETY: the layout was checked against the borrowed slice, and row-major positions are distinct.
         Ok(unsafe {

@@ -77,6 +77,19 @@ impl Lanes for __m256i {
     }
 
     #[inline(always)]
+    unsafe fn join(low: Self, upper_of_low: bool, high: Self, upper_of_high: bool) -> Self {
+        // SAFETY: the caller vouches for the instructions.
+        unsafe {
+            match (upper_of_low, upper_of_high) {
+                (false, false) => _mm256_permute2x128_si256::<0x20>(low, high),
+                (true, false) => _mm256_permute2x128_si256::<0x21>(low, high),
+                (false, true) => _mm256_permute2x128_si256::<0x30>(low, high),
+                (true, true) => _mm256_permute2x128_si256::<0x31>(low, high),
+            }
+        }
+    }
+
+    #[inline(always)]
     unsafe fn shuffle(self, picks: Self) -> Self {
         // SAFETY: the caller vouches for the instructions.
         unsafe { _mm256_shuffle_epi8(self, picks) }

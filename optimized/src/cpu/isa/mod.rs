@@ -13,6 +13,8 @@ mod avx2;
 mod neon;
 mod portable;
 
+use std::sync::OnceLock;
+
 /// Bytes in a [`Vector`].
 pub(super) const VECTOR: usize = 32;
 /// Bytes in each of a vector's two lanes.
@@ -49,6 +51,13 @@ impl InstructionSet {
         } else {
             &[Self::Portable]
         }
+    }
+
+    /// The fastest set that this machine can run.
+    #[inline(always)]
+    pub(crate) fn best() -> Self {
+        static BEST: OnceLock<InstructionSet> = OnceLock::new();
+        *BEST.get_or_init(|| Self::available().last().copied().unwrap_or(Self::Portable))
     }
 
     /// `K` compiled for this set. Calling it is sound only if the set is available.
@@ -155,6 +164,8 @@ pub(super) trait Vector: Copy {
 /// A vector seen as two independent lanes of [`LANE`] bytes.
 pub(super) trait Lanes: Vector {
     unsafe fn load_lanes(low: *const u8, high: *const u8) -> Self;
+    /// A lane of `low`, then a lane of `high`: the upper one where its flag says so.
+    unsafe fn join(low: Self, upper_of_low: bool, high: Self, upper_of_high: bool) -> Self;
     /// In each lane, byte `i` becomes byte `picks[i]`, or zero where that is `0x80`.
     unsafe fn shuffle(self, picks: Self) -> Self;
     /// Interleaves the `W`-byte elements of each lane's lower halves, then of its upper halves.

@@ -84,6 +84,12 @@ impl Lanes for Pair {
     }
 
     #[inline(always)]
+    unsafe fn join(low: Self, upper_of_low: bool, high: Self, upper_of_high: bool) -> Self {
+        let lane = |pair: Self, upper| if upper { pair.1 } else { pair.0 };
+        Self(lane(low, upper_of_low), lane(high, upper_of_high))
+    }
+
+    #[inline(always)]
     unsafe fn shuffle(self, picks: Self) -> Self {
         // SAFETY: the caller vouches for the instructions.
         unsafe { Self(vqtbl1q_u8(self.0, picks.0), vqtbl1q_u8(self.1, picks.1)) }

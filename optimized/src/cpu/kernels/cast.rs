@@ -11,7 +11,7 @@ use arrayvec::ArrayVec;
 
 use super::Unaligned;
 use crate::DType;
-use crate::cpu::isa::{Entry, InstructionSet, Vector, VectorKernel};
+use crate::cpu::isa::{Entry, InstructionSet, VECTOR, Vector, VectorKernel};
 use crate::plan::Op;
 use crate::scalar::{float_to_odd_f32, integer_to_odd_f32};
 
@@ -57,8 +57,23 @@ impl Cast {
         const BATCH: usize = 256;
 
         if let [only] = self.steps[..] {
-            // SAFETY: the caller makes the same promises.
-            return unsafe { only(dst, src, &count) };
+            // A long run starts with a few elements on their own, so that its stores are aligned.
+            let head = if count > 2 * BATCH {
+                dst.addr().wrapping_neg() % VECTOR / self.dst_width
+            } else {
+                0
+            };
+            // SAFETY: the two parts make up the elements.
+            return unsafe {
+                if head != 0 {
+                    only(dst, src, &head);
+                }
+                only(
+                    dst.add(head * self.dst_width),
+                    src.add(head * self.src_width),
+                    &(count - head),
+                )
+            };
         }
         let mut between = [MaybeUninit::<[f64; BATCH]>::uninit(); 2];
         let between = between.as_mut_ptr();

@@ -3,11 +3,14 @@
 //! They use iterators, not closures: a closure that is not inlined loses the target features.
 
 pub(super) mod cast;
+pub(super) mod cell;
 pub(super) mod fill_where;
+pub(super) mod paint;
 pub(super) mod runs;
 pub(super) mod shuffle;
 pub(super) mod strided;
 pub(super) mod transpose;
+pub(super) mod weave;
 
 use super::axes::split_inner;
 use crate::plan::Axis;

@@ -1,7 +1,6 @@
-//! Rows whose layout repeats within a vector: reversed, interleaved, spread or broadcast.
+//! Any row of cells that [`weave`](super::weave) cannot take: short, of an odd period, or widely scattered.
 //!
-//! A row is one long axis of cells, and a cell is whatever the axes inside it address. For one
-//! vector of the destination, a [`Pass`] records where each byte comes from: some windows of the
+//! For one vector of the destination, a [`Pass`] records where each byte comes from: some windows of the
 //! source to load, and a shuffle of each. The same recipe holds a whole number of cells further on.
 //! One pass runs forwards from the start of the row and another backwards from its end, each for as
 //! long as its loads and stores stay inside the row. They overlap, so there is no scalar tail.
@@ -9,6 +8,7 @@
 use std::ops::Range;
 use std::ptr;
 
+use super::cell::{Cell, NOTHING};
 use super::walk;
 use crate::cpu::axes::{self, DST, SRC};
 use crate::cpu::isa::{Entry, InstructionSet, LANE, LaneKernel, Lanes, VECTOR};
@@ -16,11 +16,6 @@ use crate::cpu::job::Liberties;
 use crate::plan::Axis;
 
 const MOST_WINDOWS: usize = 8;
-/// The pick that gives a zero byte.
-const NOTHING: u8 = 0x80;
-
-/// For each byte of a cell's destination, the offset of its source, or `None` in a gap.
-type Cell = [Option<isize>; VECTOR];
 
 #[derive(Clone)]
 struct Pass {
@@ -54,17 +49,9 @@ impl Pass {
             picks: [[NOTHING; VECTOR]; MOST_WINDOWS],
             keep: [0; VECTOR],
         };
-        let period = long.dst as usize;
-        let (mut cell_src, mut byte) = ((start / period) as isize * long.src, start % period);
         let mut wanted = [None; VECTOR];
-        for (wanted, keep) in wanted.iter_mut().zip(&mut pass.keep) {
-            *wanted = cell[byte].map(|offset| cell_src + offset);
-            *keep = if wanted.is_none() { 0xff } else { 0 };
-            byte += 1;
-            if byte == period {
-                (cell_src, byte) = (cell_src.wrapping_add(long.src), 0);
-            }
-        }
+        cell.sources(start, long.src, &mut wanted);
+        pass.keep = wanted.map(|source| if source.is_none() { 0xff } else { 0 });
         // A window that nothing is picked from must still be safe to load.
         let mut spare = None;
         let mut used = [0; 2];
@@ -163,29 +150,25 @@ pub(in crate::cpu) struct Shuffle {
     passes: [Pass; 2],
     /// A source shorter than a lane, which is copied to where a whole one can be loaded.
     short_source: Option<Range<isize>>,
-    pub blends: bool,
 }
 
 impl Shuffle {
-    /// Plans `rows` of `row`, whose first axis has a destination stride of at most a vector.
+    /// Plans `rows` of `row`, whose cells are `cell`.
     /// `None` if that is not allowed, not possible, or no faster than moving single elements.
     pub fn new(
         isa: InstructionSet,
         rows: Axis,
         row: &[Axis],
+        cell: &Cell,
         width: usize,
         liberties: Liberties,
     ) -> Option<(Entry<Self>, Self)> {
         let (&long, inside) = row.split_first()?;
         let period = long.dst as usize;
         let span = axes::reach(row, DST, width).len();
-        let blends = axes::count(inside) * width < period;
+        let blends = cell.has_gaps;
         let may_read = liberties.read_gaps || axes::is_gapless(row, SRC, width);
-        if isa == InstructionSet::Portable
-            || span < VECTOR
-            || (blends && !liberties.blend)
-            || !may_read
-        {
+        if span < VECTOR || !may_read {
             return None;
         }
         let mut readable = axes::reach(row, SRC, width);
@@ -196,20 +179,17 @@ impl Shuffle {
             }
             readable.end = readable.start + LANE as isize;
         }
-        let mut cell: Cell = [None; VECTOR];
-        axes::for_each_offset(inside, |dst, src| {
-            for (byte, source) in cell[dst as usize..][..width].iter_mut().zip(src..) {
-                *byte = Some(source);
-            }
-        });
         let cells = VECTOR / period;
+        if cells * axes::count(inside) <= 1 + usize::from(blends) {
+            return None;
+        }
         let (step, src) = (cells * period, long.src.checked_mul(cells as isize)?);
         let steps = Axis {
             len: (span - VECTOR) / step + 1,
             dst: step as isize,
             src,
         };
-        let forwards = Pass::new(&cell, long, 0, steps, &readable)?;
+        let forwards = Pass::new(cell, long, 0, steps, &readable)?;
         let left = span - VECTOR - (forwards.steps.len - 1) * step;
         let len = left.saturating_sub(VECTOR).div_ceil(step) + 1;
         let back = Axis {
@@ -217,7 +197,7 @@ impl Shuffle {
             dst: -steps.dst,
             src: -steps.src,
         };
-        let backwards = Pass::new(&cell, long, span - VECTOR, back, &readable)?;
+        let backwards = Pass::new(cell, long, span - VECTOR, back, &readable)?;
         let windows = forwards.windows.max(backwards.windows);
         let elements = cells * axes::count(inside);
         if backwards.steps.len < len || elements <= windows + usize::from(blends) {
@@ -234,7 +214,6 @@ impl Shuffle {
                 rows,
                 passes: [forwards, backwards],
                 short_source,
-                blends,
             },
         ))
     }

@@ -8,7 +8,7 @@ use crate::cpu::isa::{Entry, InstructionSet, VECTOR, Vector, VectorKernel};
 use crate::testing::Kernel;
 
 /// The kernel that copies a [`Block`] of items of `width` bytes as they are.
-#[inline]
+#[inline(always)]
 pub(in crate::cpu) fn plain(isa: InstructionSet, width: usize) -> (Kernel, Entry<Block>) {
     // Up to 16 bytes, wider registers have nothing to add.
     let portable = InstructionSet::Portable;
@@ -52,6 +52,47 @@ impl<const W: usize, const TWICE: bool> VectorKernel for Strided<W, TWICE> {
                 }
             }
         }
+    }
+}
+
+/// Copies `len` items of up to a vector, with less to set up than a kernel has: its arguments are in registers.
+///
+/// # Safety
+/// The pointers are valid for the items, of which there is at least one, and the sides do not overlap.
+#[inline(never)]
+pub(in crate::cpu) unsafe fn few(
+    mut dst: *mut u8,
+    mut src: *const u8,
+    mut len: usize,
+    dst_stride: isize,
+    src_stride: isize,
+    width: usize,
+) {
+    macro_rules! each {
+        ($half:literal) => {
+            loop {
+                // SAFETY: both moves lie within the item, which is at least that wide.
+                unsafe {
+                    ptr::copy_nonoverlapping(src, dst, $half);
+                    ptr::copy_nonoverlapping(src.add(width - $half), dst.add(width - $half), $half);
+                }
+                len -= 1;
+                if len == 0 {
+                    return;
+                }
+                (dst, src) = (
+                    dst.wrapping_offset(dst_stride),
+                    src.wrapping_offset(src_stride),
+                );
+            }
+        };
+    }
+    match width {
+        16.. => each!(16),
+        8.. => each!(8),
+        4.. => each!(4),
+        2.. => each!(2),
+        _ => each!(1),
     }
 }
 

@@ -1,0 +1,264 @@
+//! Long rows of cells that fill a whole number of lanes: the common kinds of reversal, interleaving
+//! and spreading.
+//!
+//! A group is the cells in up to four lanes of the destination. Their source lies in up to four
+//! windows of one lane each, and each output lane is a shuffle of every window. Two groups go through
+//! at once, one in each half of the registers. A group reads only within its own source, so the one
+//! recipe holds at any cell: stores can be aligned, and the last step goes back over its neighbour.
+
+use super::cell::{Cell, NOTHING};
+use super::{Block, strided, walk};
+use crate::cpu::axes::{self, SRC};
+use crate::cpu::isa::{Entry, InstructionSet, LANE, LaneKernel, Lanes, VECTOR};
+use crate::cpu::job::Liberties;
+use crate::plan::Axis;
+
+/// The most lanes in a group, on either side.
+const MOST: usize = 4;
+
+/// The recipe for an axis of rows.
+#[derive(Clone)]
+pub(in crate::cpu) struct Weave {
+    rows: Axis,
+    /// The cells that groups cover.
+    cells: Axis,
+    cells_in_group: usize,
+    /// From the source of a group's first cell.
+    windows: [isize; MOST],
+    /// For each output lane and each window.
+    picks: [[[u8; LANE]; MOST]; MOST],
+    /// All ones in the gaps of two groups.
+    keep: [u8; MOST * VECTOR],
+    /// What follows the last element is not ours, so a cell with gaps ends the row on its own.
+    last_cell: Option<(Entry<Block>, Block)>,
+    pub streams: bool,
+}
+
+impl Weave {
+    /// Plans `rows` of `row`, whose cells are `cell`. `None` if that is not allowed, not possible,
+    /// or no faster than moving single elements.
+    pub fn new(
+        isa: InstructionSet,
+        rows: Axis,
+        row: &[Axis],
+        cell: &Cell,
+        width: usize,
+        liberties: Liberties,
+    ) -> Option<(Entry<Self>, Self)> {
+        let (&long, inside) = row.split_first()?;
+        let (period, one) = (long.dst as usize, axes::reach(inside, SRC, width));
+        let reach = |cells: usize| {
+            let travel = long.src * (cells as isize - 1);
+            one.start + travel.min(0)..one.end + travel.max(0)
+        };
+        let covered = long.len - usize::from(cell.has_gaps);
+        let (outputs, cells_in_group) = (1..=MOST)
+            .filter(|lanes| (lanes * LANE).is_multiple_of(period))
+            .map(|lanes| (lanes, lanes * LANE / period))
+            .find(|&(_, cells)| 2 * cells <= covered && reach(cells).len() >= LANE)?;
+        let (outer, block) = Block::innermost(inside, width);
+        if cell.has_gaps && !outer.is_empty() {
+            return None;
+        }
+
+        let mut weave = Self {
+            rows,
+            cells: Axis {
+                len: covered,
+                ..long
+            },
+            cells_in_group,
+            windows: [0; MOST],
+            picks: [[[NOTHING; LANE]; MOST]; MOST],
+            keep: [0; MOST * VECTOR],
+            last_cell: cell.has_gaps.then(|| (strided::plain(isa, width).1, block)),
+            streams: liberties.stream && !cell.has_gaps,
+        };
+        let mut wanted = [None; MOST * LANE];
+        let wanted = &mut wanted[..outputs * LANE];
+        cell.sources(0, long.src, wanted);
+        for (byte, source) in wanted.iter().enumerate() {
+            let keep = if source.is_none() { 0xff } else { 0 };
+            (weave.keep[byte], weave.keep[byte + wanted.len()]) = (keep, keep);
+        }
+        let (mut inputs, mut done) = (0, isize::MIN);
+        while let Some(&lowest) = wanted.iter().flatten().filter(|&&at| at >= done).min() {
+            let window = lowest.min(reach(cells_in_group).end - LANE as isize);
+            *weave.windows.get_mut(inputs)? = window;
+            let mut used = 0u16;
+            for (byte, source) in wanted.iter().enumerate() {
+                if let Some(pick @ 0..16) = source.map(|at| at - window) {
+                    // Where windows overlap, both give the same byte.
+                    weave.picks[byte / LANE][inputs][byte % LANE] = pick as u8;
+                    used |= 1 << pick;
+                }
+            }
+            if used != u16::MAX && !liberties.read_gaps {
+                return None;
+            }
+            (inputs, done) = (inputs + 1, window + LANE as isize);
+        }
+
+        let single_moves = 2 * cells_in_group * axes::count(inside);
+        if single_moves <= 2 * inputs + outputs * usize::from(cell.has_gaps) {
+            return None;
+        }
+        let entry = if cell.has_gaps {
+            entry::<true>(isa, inputs, outputs)
+        } else {
+            entry::<false>(isa, inputs, outputs)
+        };
+        Some((entry?, weave))
+    }
+
+    /// How many cells from `dst` the first aligned vector starts, if any does.
+    #[inline(always)]
+    fn cells_to_alignment(&self, dst: *mut u8) -> usize {
+        // A period is a power of two, or three times one, and 3 * 11 is 1 modulo 32.
+        let twos = self.cells.dst.trailing_zeros();
+        let inverse = if self.cells.dst >> twos == 3 { 11 } else { 1 };
+        ((dst.addr().wrapping_neg() % VECTOR) >> twos) * inverse & ((VECTOR >> twos) - 1)
+    }
+}
+
+fn entry<const BLEND: bool>(
+    isa: InstructionSet,
+    inputs: usize,
+    outputs: usize,
+) -> Option<Entry<Weave>> {
+    macro_rules! sizes {
+        ($(($inputs:literal, $outputs:literal))*) => {
+            match (inputs, outputs) {
+                $(($inputs, $outputs) => isa.lane_entry::<Rows<$inputs, $outputs, BLEND>>(),)*
+                _ => None,
+            }
+        };
+    }
+    sizes!((1, 1)(2, 1)(3, 1)(4, 1)(1, 2)(2, 2)(1, 3)(2, 3)(3, 3)(4, 3)(1, 4))
+}
+
+struct Rows<const IN: usize, const OUT: usize, const BLEND: bool>;
+
+/// A recipe, in registers.
+struct Loaded<V, const IN: usize, const OUT: usize> {
+    windows: [isize; IN],
+    /// From the source of one group to that of the next.
+    next_group: isize,
+    picks: [[V; IN]; OUT],
+    keep: [V; OUT],
+}
+
+impl<V: Lanes, const IN: usize, const OUT: usize> Loaded<V, IN, OUT> {
+    #[inline(always)]
+    unsafe fn new(weave: &Weave) -> Self {
+        // SAFETY: the caller vouches for the instructions, and each load lies within its table.
+        unsafe {
+            let any = V::load(weave.keep.as_ptr());
+            let mut loaded = Self {
+                windows: [0; IN],
+                next_group: weave.cells_in_group as isize * weave.cells.src,
+                picks: [[any; IN]; OUT],
+                keep: [any; OUT],
+            };
+            loaded.windows.copy_from_slice(&weave.windows[..IN]);
+            for output in 0..OUT {
+                loaded.keep[output] = V::load(weave.keep.as_ptr().add(output * VECTOR));
+                for input in 0..IN {
+                    loaded.picks[output][input] =
+                        V::splat::<LANE>(weave.picks[output][input].as_ptr());
+                }
+            }
+            loaded
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn two_groups<const BLEND: bool, const STREAM: bool>(
+        &self,
+        dst: *mut u8,
+        src: *const u8,
+    ) {
+        // SAFETY: the caller vouches for the instructions and for both groups.
+        unsafe {
+            let mut outputs = self.keep;
+            for input in 0..IN {
+                let low = src.offset(self.windows[input]);
+                let window = V::load_lanes(low, low.offset(self.next_group));
+                for (output, picks) in outputs.iter_mut().zip(&self.picks) {
+                    let picked = window.shuffle(picks[input]);
+                    *output = if input == 0 {
+                        picked
+                    } else {
+                        output.or(picked)
+                    };
+                }
+            }
+            for vector in 0..OUT {
+                let (low, high, dst) = (2 * vector, 2 * vector + 1, dst.add(vector * VECTOR));
+                let new = V::join(
+                    outputs[low % OUT],
+                    low >= OUT,
+                    outputs[high % OUT],
+                    high >= OUT,
+                );
+                if BLEND {
+                    new.or(V::load(dst).and(self.keep[vector])).store(dst);
+                } else if STREAM {
+                    new.stream(dst);
+                } else {
+                    new.store(dst);
+                }
+            }
+        }
+    }
+}
+
+impl<const IN: usize, const OUT: usize, const BLEND: bool> LaneKernel for Rows<IN, OUT, BLEND> {
+    type Args = Weave;
+
+    #[inline(always)]
+    unsafe fn run<V: Lanes>(dst: *mut u8, src: *const u8, weave: &Weave) {
+        let (cells, streams) = (weave.cells, weave.streams);
+        let last = (cells.len - 2 * weave.cells_in_group) as isize;
+        let (step, end) = ((OUT * VECTOR) as isize, last * cells.dst);
+        // SAFETY: every pair of groups starts on a cell no later than `last`, so it lies within the
+        // row, and it is streamed only if it is aligned.
+        unsafe {
+            let recipe = Loaded::<V, IN, OUT>::new(weave);
+            for (dst, src) in walk(weave.rows, dst, src) {
+                let first = (weave.cells_to_alignment(dst) as isize).min(last);
+                if first != 0 {
+                    recipe.two_groups::<BLEND, false>(dst, src);
+                }
+                let steps = Axis {
+                    len: ((end - first * cells.dst) as usize).div_ceil(OUT * VECTOR),
+                    dst: step,
+                    src: recipe.next_group.wrapping_mul(2),
+                };
+                let body = walk(
+                    steps,
+                    dst.offset(first * cells.dst),
+                    src.offset(first * cells.src),
+                );
+                if !BLEND && streams && body.dst.addr().is_multiple_of(VECTOR) {
+                    for (dst, src) in body {
+                        recipe.two_groups::<false, true>(dst, src);
+                    }
+                } else {
+                    for (dst, src) in body {
+                        recipe.two_groups::<BLEND, false>(dst, src);
+                    }
+                }
+                recipe.two_groups::<BLEND, false>(dst.offset(end), src.offset(last * cells.src));
+                if let (true, Some((entry, block))) = (BLEND, &weave.last_cell) {
+                    let cell = cells.len as isize;
+                    entry(
+                        dst.offset(cell * cells.dst),
+                        src.offset(cell * cells.src),
+                        block,
+                    );
+                }
+            }
+        }
+    }
+}

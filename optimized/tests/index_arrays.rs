@@ -1,0 +1,86 @@
+//! Index arrays long enough for threads: rules F2 and F3.
+
+use setitem::{ErrorKind, View, ViewMut, ix};
+
+fn on_threads(threads: usize, body: impl FnOnce() + Send) {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+    pool.unwrap().install(body);
+}
+
+#[test]
+fn a_bad_last_entry_is_named_and_nothing_is_written() {
+    const LEN: usize = 300_001;
+    for (threads, bad) in [(1, 1000), (2, -1001), (5, i64::MIN)] {
+        let mut places: Vec<i64> = (0..LEN as i64).map(|i| i % 2000 - 1000).collect();
+        places[LEN - 1] = bad;
+        let mut data = [7u8; 1000];
+        on_threads(threads, || {
+            let mut x = ViewMut::from_slice(&mut data, &[1000]).unwrap();
+            let error = x.fill(&ix![&places], 1).unwrap_err();
+            assert_eq!((error.kind(), error.rule()), (ErrorKind::Index, "F2"));
+            assert_eq!(
+                error.to_string(),
+                format!(
+                    "entry 300000 of the index array is {bad}, out of range for axis 0 of extent 1000"
+                )
+            );
+        });
+        assert_eq!(data, [7; 1000]);
+    }
+}
+
+#[test]
+fn the_first_of_several_bad_entries_is_named() {
+    let mut places = vec![0u64; 400_000];
+    (places[150_000], places[399_000]) = (u64::MAX, 4);
+    for threads in [1, 4] {
+        on_threads(threads, || {
+            let error = ViewMut::from_slice(&mut [0u8; 4], &[4])
+                .unwrap()
+                .fill(&ix![&places], 1);
+            let message = error.unwrap_err().to_string();
+            assert!(
+                message.starts_with(&format!("entry 150000 of the index array is {}", u64::MAX)),
+                "{message}"
+            );
+        });
+    }
+}
+
+#[test]
+fn the_last_repeat_wins_on_any_number_of_threads() {
+    let mut rng = fastrand::Rng::with_seed(7);
+    // Single elements, short and long rows, and rows so long that threads share each one.
+    for (slots, row, len) in [
+        (50, 1, 60_000),
+        (40_000, 1, 60_000),
+        (3000, 5, 30_000),
+        (200, 300, 2000),
+        (3, 40_000, 12),
+    ] {
+        let places: Vec<i32> = (0..len)
+            .map(|_| rng.i32(-(slots as i32)..slots as i32))
+            .collect();
+        let value: Vec<u32> = (1..=(len * row) as u32).collect();
+        let mut expected = vec![0; slots * row];
+        for (&place, source) in places.iter().zip(value.chunks(row)) {
+            let slot = place.rem_euclid(slots as i32) as usize;
+            expected[slot * row..][..row].copy_from_slice(source);
+        }
+        for threads in [1, 2, 3, 8] {
+            let mut data = vec![0; slots * row];
+            on_threads(threads, || {
+                let mut x = ViewMut::from_slice(&mut data, &[slots, row]).unwrap();
+                x.assign(
+                    &ix![&places],
+                    &View::from_slice(&value, &[len, row]).unwrap(),
+                )
+                .unwrap();
+            });
+            assert!(
+                data == expected,
+                "{len} rows of {row} into {slots}, on {threads} threads"
+            );
+        }
+    }
+}
