@@ -88,7 +88,6 @@ impl Drop for Allocation {
 pub(crate) struct Buffer {
     /// The driver is not asked for 0 bytes.
     allocation: Option<Allocation>,
-    stream: Stream,
 }
 
 impl Buffer {
@@ -96,14 +95,12 @@ impl Buffer {
         let allocation = (bytes > 0).then(|| stream.allocate(bytes)?.zeroed());
         Ok(Self {
             allocation: allocation.transpose()?,
-            stream: stream.clone(),
         })
     }
 
     pub fn uninitialized(stream: &Stream, bytes: usize) -> Result<Self> {
         Ok(Self {
             allocation: (bytes > 0).then(|| stream.allocate(bytes)).transpose()?,
-            stream: stream.clone(),
         })
     }
 
@@ -111,13 +108,5 @@ impl Buffer {
     pub fn ptr(&self) -> *mut u8 {
         let address = self.allocation.as_ref().map_or(256, Allocation::ptr);
         std::ptr::without_provenance_mut(address as usize)
-    }
-
-    pub fn len(&self) -> usize {
-        self.allocation.as_ref().map_or(0, |held| held.bytes)
-    }
-
-    pub fn stream(&self) -> &Stream {
-        &self.stream
     }
 }

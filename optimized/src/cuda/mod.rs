@@ -46,6 +46,5 @@ pub use batch::Batch;
 pub use cudarc;
 pub use stream::Stream;
 
-#[allow(unused_imports)]
 pub(crate) use buffer::Buffer;
 pub(crate) use tracking::UseEvent;

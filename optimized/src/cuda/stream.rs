@@ -136,13 +136,13 @@ impl Stream {
     }
 
     /// If the driver cannot say, the next call to it will fail with the reason.
-    pub(super) fn is_capturing(&self) -> bool {
+    pub(crate) fn is_capturing(&self) -> bool {
         let status = self.0.cudarc.capture_status();
         status.is_ok_and(|status| status != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
     }
 
     /// Refuses before the driver does, which would spoil the capture.
-    pub(super) fn check_not_capturing(&self, what: &str) -> Result<()> {
+    pub(crate) fn check_not_capturing(&self, what: &str) -> Result<()> {
         if self.is_capturing() {
             fail!(
                 Cuda,

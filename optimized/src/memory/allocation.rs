@@ -21,7 +21,10 @@ pub struct Allocation {
     pub(super) size: usize,
     pub(super) site: Site,
     pub(super) zeroed: bool,
-    owner: Box<dyn Send>,
+    pub(super) owner: Box<dyn Send>,
+    /// Dropping the owner may run user code.
+    #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
+    pub(super) has_user_owner: bool,
 }
 
 // SAFETY: it owns its memory, and the owner is `Send`.
@@ -48,6 +51,7 @@ impl Allocation {
             site,
             zeroed: false,
             owner: Box::new(owner),
+            has_user_owner: true,
         }
     }
 
@@ -64,6 +68,7 @@ impl Allocation {
     pub fn with_guard(self, guard: impl Send + 'static) -> Self {
         Self {
             owner: Box::new((self.owner, guard)),
+            has_user_owner: true,
             ..self
         }
     }
@@ -94,6 +99,7 @@ impl Allocation {
             .map_addr(|address| address.next_multiple_of(ALIGNMENT));
         Ok(Self {
             zeroed,
+            has_user_owner: false,
             ..Self::new(ptr, bytes, Site::Host, SystemBlock { base, layout })
         })
     }
@@ -105,7 +111,10 @@ impl<T: Element> From<Vec<T>> for Allocation {
         let size = size_of_val(&elements[..]);
         // SAFETY: a length of 0 is always valid. The bytes stay, and may now be ones that no `T` has.
         unsafe { elements.set_len(0) };
-        Self::new(elements.as_mut_ptr().cast(), size, Site::Host, elements)
+        Self {
+            has_user_owner: false,
+            ..Self::new(elements.as_mut_ptr().cast(), size, Site::Host, elements)
+        }
     }
 }
 

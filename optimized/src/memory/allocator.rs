@@ -81,6 +81,13 @@ impl Allocator for Place {
 fn allocate_on(place: Place, bytes: usize, zeroed: bool) -> Result<Allocation> {
     match place {
         Place::Cpu => Allocation::on_host(bytes, zeroed),
+        #[cfg(feature = "cuda")]
+        Place::Cuda(ordinal) if zeroed => {
+            crate::cuda::Stream::shared(ordinal)?.allocate_zeroed(bytes)
+        }
+        #[cfg(feature = "cuda")]
+        Place::Cuda(ordinal) => crate::cuda::Stream::shared(ordinal)?.allocate(bytes),
+        #[cfg(not(feature = "cuda"))]
         Place::Cuda(_) => fail!(
             Place,
             "A1",

@@ -8,12 +8,19 @@ macro_rules! with_backend {
                 let $backend = &mut $crate::device::Queue::begin(&$crate::Cpu)?;
                 $body
             }
+            #[cfg(feature = "cuda")]
+            $crate::memory::Site::Cuda(stream) => {
+                let $backend = &mut $crate::device::Queue::begin(stream)?;
+                $body
+            }
         }
     };
 }
 
 mod allocation;
 mod allocator;
+#[cfg(feature = "cuda")]
+pub(crate) mod cuda;
 mod lock;
 mod slot;
 mod storage;
@@ -32,6 +39,8 @@ use crate::Place;
 #[derive(Clone, Debug)]
 pub(crate) enum Site {
     Host,
+    #[cfg(feature = "cuda")]
+    Cuda(crate::cuda::Stream),
 }
 
 impl Site {
@@ -39,6 +48,8 @@ impl Site {
     pub fn place(&self) -> Place {
         match self {
             Self::Host => Place::Cpu,
+            #[cfg(feature = "cuda")]
+            Self::Cuda(stream) => stream.place(),
         }
     }
 
@@ -47,12 +58,16 @@ impl Site {
     pub fn key(&self) -> (Place, usize) {
         match self {
             Self::Host => (Place::Cpu, 0),
+            #[cfg(feature = "cuda")]
+            Self::Cuda(stream) => (stream.place(), crate::device::Queue::queue(stream)),
         }
     }
 
     fn default_allocator(&self) -> SharedAllocator {
         match self {
             Self::Host => std::sync::Arc::new(Place::Cpu),
+            #[cfg(feature = "cuda")]
+            Self::Cuda(stream) => std::sync::Arc::new(stream.clone()),
         }
     }
 }

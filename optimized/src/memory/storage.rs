@@ -5,6 +5,8 @@ use std::fmt;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
+#[cfg(feature = "cuda")]
+use super::cuda::{PackedText, Transfers};
 use super::lock::Lock;
 use super::{Access, Allocation, Allocator, Hold, SharedAllocator, Site, Slot};
 use crate::raw::{Memory, RawView};
@@ -32,6 +34,10 @@ struct Block {
     /// On the host, the block is then an array of [`Slot`]s, and never anything else (A7).
     holds_strings: bool,
     lock: Lock,
+    #[cfg(feature = "cuda")]
+    transfers: Transfers,
+    #[cfg(feature = "cuda")]
+    text: PackedText,
 }
 
 /// What a new block starts with.
@@ -71,6 +77,10 @@ impl Storage {
             allocator,
             holds_strings,
             lock: Lock::default(),
+            #[cfg(feature = "cuda")]
+            transfers: Transfers::default(),
+            #[cfg(feature = "cuda")]
+            text: PackedText::default(),
         }))
     }
 
@@ -144,10 +154,18 @@ impl Storage {
         Memory::borrowed(self.0.allocation.ptr, self.size(), self.place()).with_loose_bools()
     }
 
-    /// Waits for conflicting operations. A conflicting loan is an error.
+    #[cfg(feature = "cuda")]
+    pub(crate) fn transfers(&self) -> &Transfers {
+        &self.0.transfers
+    }
+
+    /// Waits for conflicting operations, and for a device's conflicting copies. A conflicting loan is an error.
     #[inline]
     pub(crate) fn hold(&self, access: Access) -> Result<Hold<'_>> {
-        self.0.lock.hold(access)
+        let hold = self.0.lock.hold(access)?;
+        #[cfg(feature = "cuda")]
+        self.0.transfers.settle(access)?;
+        Ok(hold)
     }
 
     /// Every slot of the block.
@@ -158,6 +176,14 @@ impl Storage {
         match self.site() {
             // SAFETY: the caller's promise.
             Site::Host => Ok(Cow::Borrowed(unsafe { &*self.0.host_slots() })),
+            #[cfg(feature = "cuda")]
+            // SAFETY: the caller's promise.
+            Site::Cuda(stream) => unsafe {
+                self.0
+                    .text
+                    .unpack(stream, &self.0.allocation)
+                    .map(Cow::Owned)
+            },
         }
     }
 
@@ -169,6 +195,13 @@ impl Storage {
         match self.site() {
             // SAFETY: the caller's promise.
             Site::Host => edit(unsafe { &mut *self.0.host_slots() }),
+            #[cfg(feature = "cuda")]
+            // SAFETY: the caller's promise.
+            Site::Cuda(stream) => unsafe {
+                let mut slots = self.0.text.unpack(stream, &self.0.allocation)?;
+                edit(&mut slots);
+                self.0.text.pack(stream, &self.0.allocation, &slots)?;
+            },
         }
         Ok(())
     }
@@ -213,6 +246,8 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
+        #[cfg(feature = "cuda")]
+        self.transfers.outlast(&mut self.allocation);
         if self.holds_strings && self.allocation.place() == Place::Cpu {
             // SAFETY: the block is an aligned array of slots, which nothing else refers to any more.
             unsafe { self.host_slots().drop_in_place() };

@@ -138,11 +138,19 @@ impl Bound {
 
     /// # Safety
     /// As for [`Self::copy`], with `self` held for writing and `source` held.
-    pub(super) unsafe fn copy_held(&self, source: &Bound, _blocking: bool) -> Result<()> {
+    #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
+    pub(super) unsafe fn copy_held(&self, source: &Bound, blocking: bool) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
             if self.raw.dtype == DType::String {
                 return strings::store(self, &self.raw, &Strings::read(source)?);
+            }
+            #[cfg(feature = "cuda")]
+            if [self, source]
+                .iter()
+                .any(|side| side.storage.place() != crate::Place::Cpu)
+            {
+                return self.copy_with_device(source, blocking);
             }
             self.assign_numbers(&Index::new(), source)
         }

@@ -4,6 +4,8 @@ mod allocate;
 mod array;
 mod assign;
 mod copy;
+#[cfg(feature = "cuda")]
+mod cuda;
 mod dense;
 mod loan;
 mod meta;

@@ -33,7 +33,7 @@ impl Cuda {
 impl Subject for Cuda {
     fn capabilities(&self) -> Capabilities {
         let name = format!("cuda ({})", self.device_name);
-        let lacking = [Feature::Region, Feature::OutOfPlace, Feature::Programs];
+        let lacking = [Feature::Region, Feature::OutOfPlace];
         Capabilities::new(&name, Feature::ALL).without(&lacking)
     }
 
