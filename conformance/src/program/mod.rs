@@ -24,6 +24,8 @@ mod model;
 mod optimized;
 mod outcome;
 mod shrink;
+#[cfg(test)]
+mod tests;
 mod uses;
 mod wire;
 
