@@ -23,7 +23,7 @@ def forwards(index: tuple[Any, ...], shape: list[int]) -> tuple[tuple[Any, ...],
     extents, whole = iter(shape), [slice(None)] * (len(shape) - named)
     items: list[Any] = []
     flips = []
-    for item in [one for item in index for one in (whole if item is ... else [item])]:
+    for item in [one for given in index for one in (whole if given is ... else [given])]:
         extent = 1 if item is None else next(extents)
         if isinstance(item, slice) and (item.step or 1) < 0:
             flips.append(sum(not isinstance(earlier, int) for earlier in items))
