@@ -199,12 +199,14 @@ def _send(message: Json) -> None:
 
 
 def _continue_in_forks(current_id: mmap.mmap) -> None:
-    """Returns in a child, and again in a new one after each crash, which spares importing the library anew."""
+    """Returns in a child, and again in a new one after each crash or hang, which spares importing the library anew."""
     while child := os.fork():
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         if status >= 0:
             sys.exit(status)
-        _send({"id": int.from_bytes(current_id[:], "little"), "crash": f"it ended with {signal.Signals(-status).name}"})
+        hung = -status == signal.SIGALRM
+        ending = {"timeout": "no reply in time"} if hung else {"crash": f"it ended with {signal.Signals(-status).name}"}
+        _send({"id": int.from_bytes(current_id[:], "little"), **ending})
 
 
 def serve(
@@ -212,16 +214,23 @@ def serve(
 ) -> None:
     """Answers requests until standard input ends. A process that uses a GPU must not fork."""
     warnings.simplefilter("ignore")
-    if json.loads(sys.stdin.readline())["protocol"] != PROTOCOL:
+    greeting = json.loads(sys.stdin.readline())
+    if greeting["protocol"] != PROTOCOL:
         sys.exit(f"this adapter speaks protocol {PROTOCOL}")
     _send({"protocol": PROTOCOL, "name": name, "dtypes": dtypes, "max_rank": max_rank, "features": features.split()})
     current_id = mmap.mmap(-1, 8)
-    if may_fork and sys.platform == "linux":
+    forks = may_fork and sys.platform == "linux"
+    if forks:
         _continue_in_forks(current_id)
     for line in sys.stdin:
         request = json.loads(line)
         current_id[:] = request["id"].to_bytes(8, "little")
-        _send({"id": request["id"], **_reply(request, run)})
+        if forks and "repeat" not in request:
+            signal.setitimer(signal.ITIMER_REAL, 0.9 * greeting["timeout"])
+        reply = _reply(request, run)
+        if forks:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        _send({"id": request["id"], **reply})
 
 
 # Frameworks print, also from C++ and while they are imported. All of that goes to standard error.

@@ -15,7 +15,7 @@ import paddle  # isort: skip (`adapter` first takes standard output away)
 
 DTYPES = "bool int8 int16 int32 int64 uint8 float16 bfloat16 float32 float64 complex64 complex128".split()
 FEATURES = "attributes index arrays aliasing scalars casts out_of_place gradients errors"
-ERRORS = (IndexError, ValueError, TypeError, RuntimeError, OverflowError, OSError, AssertionError, MemoryError)
+ERRORS = (IndexError, ValueError, TypeError, RuntimeError, OverflowError, OSError, AssertionError, MemoryError, SystemError)
 OPERATORS: Any = paddle._C_ops
 
 

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 /// A failure that a group explains is still shrunk until the group is this large, and then
 /// whenever it doubles, since another try often ends on a simpler case.
-const SHRUNK_PER_GROUP: u64 = 4;
+const SHRUNK_PER_GROUP: u64 = 3;
 const DEFAULT_PATIENCE: u64 = 30;
 
 /// Runs the quick tier, for use in a `#[test]`.
@@ -46,8 +46,8 @@ pub(crate) struct Runner<'a> {
 
 /// The time that one worker has left for failures.
 struct Patience {
-    /// Without it, failures are only counted.
-    shrinking: Duration,
+    /// For failures that the subject survives, and for the slower ones that end it. Without it, they are only counted.
+    shrinking: [Duration; 2],
     /// For tests that crash or hang, and the restarts after them. Without it, the run stops.
     restarting: Duration,
     subject_is_down: bool,
@@ -107,7 +107,7 @@ impl<'a> Runner<'a> {
         let mut report = Report::new(&judge.capabilities.name, self.suite);
         let seconds = Duration::from_secs(self.suite.patience.unwrap_or(DEFAULT_PATIENCE));
         let mut patience = Patience {
-            shrinking: seconds,
+            shrinking: [seconds; 2],
             restarting: seconds,
             subject_is_down: false,
         };
@@ -136,7 +136,7 @@ impl<'a> Runner<'a> {
                         &id,
                         trial,
                         failure,
-                        &mut patience.shrinking,
+                        &mut patience.shrinking[usize::from(went_down)],
                     );
                 }
                 Verdict::Pass if listed => report.unexpected_passes.push(id),
@@ -164,24 +164,34 @@ fn explain(
     failure: Failure,
     time_left: &mut Duration,
 ) {
-    let may_shrink = !time_left.is_zero();
     let known = report
         .groups
         .iter_mut()
         .find(|group| group.explains(failure.kind, &trial));
-    match known {
-        Some(group)
-            if !may_shrink
-                || (group.count >= SHRUNK_PER_GROUP && !group.count.is_power_of_two()) =>
-        {
-            group.count += 1
+    let tries_again = |count: u64| {
+        count < SHRUNK_PER_GROUP || (count.is_power_of_two() && !failure.kind.ends_subject())
+    };
+    let start = Instant::now();
+    let group = match known {
+        Some(group) if time_left.is_zero() || !tries_again(group.count) => {
+            group.count += 1;
+            return;
         }
-        _ if may_shrink => {
-            let start = Instant::now();
-            let (trial, failure) = trial.shrink(judge, failure);
-            *time_left = time_left.saturating_sub(start.elapsed());
-            report.add_group(Group::new(id, &trial, failure));
+        _ if time_left.is_zero() => Group::unexplained(
+            id,
+            &trial,
+            failure,
+            "no time was left to shrink it; see --patience",
+        ),
+        _ if !trial.fails_again(judge, failure.kind) => {
+            let why = "it did not fail again, so look for a race, or for memory that an earlier test has damaged";
+            Group::unexplained(id, &trial, failure, why)
         }
-        _ => report.add_group(Group::new(id, &trial, failure)),
-    }
+        _ => {
+            let (trial, failure) = trial.shrink(judge, failure, *time_left);
+            Group::new(id, &trial, failure)
+        }
+    };
+    *time_left = time_left.saturating_sub(start.elapsed());
+    report.add_group(group);
 }

@@ -58,7 +58,7 @@ impl Test {
         let Verdict::Fail(failure) = trial.run(judge) else {
             return Ok(());
         };
-        let (trial, failure) = trial.shrink(judge, failure);
+        let (trial, failure) = trial.shrink(judge, failure, SHRINK_TIME);
         let group = Group::new("found", &trial, failure);
         Err(format!("{group}{}", group.case))
     }
@@ -136,9 +136,15 @@ impl Trial {
         }
     }
 
-    /// The simplest test that can be found to fail in the same way.
-    pub fn shrink(self, judge: &mut Judge, failure: Failure) -> (Trial, Failure) {
-        let (kind, deadline): (FailureKind, _) = (failure.kind, Instant::now() + SHRINK_TIME);
+    /// Whether it fails in this way a second time. After a crash, that is in a new process, so
+    /// a test is not blamed for what an earlier one has damaged.
+    pub fn fails_again(&self, judge: &mut Judge, kind: FailureKind) -> bool {
+        matches!(self.run(judge), Verdict::Fail(failure) if failure.kind == kind)
+    }
+
+    /// The simplest test that can be found, within the time, to fail in the same way.
+    pub fn shrink(self, judge: &mut Judge, failure: Failure, time: Duration) -> (Trial, Failure) {
+        let (kind, deadline) = (failure.kind, Instant::now() + time.min(SHRINK_TIME));
         let mut simplest = (self, failure);
         while simplest.0.shrinkable {
             let mut candidates = simplest
@@ -149,7 +155,11 @@ impl Trial {
             let simpler = candidates.find_map(|test| {
                 let trial = Trial::new(test, None);
                 match trial.run(judge) {
-                    Verdict::Fail(failure) if failure.kind == kind => Some((trial, failure)),
+                    Verdict::Fail(failure)
+                        if failure.kind == kind && trial.fails_again(judge, kind) =>
+                    {
+                        Some((trial, failure))
+                    }
                     _ => None,
                 }
             });

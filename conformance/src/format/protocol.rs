@@ -10,14 +10,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use setitem_reference::{DType, Dense, Rule};
 use std::io::{BufRead, Write};
+use std::time::Duration;
 
 const VERSION: u32 = 1;
 
-/// The first line in each direction. The suite's has the version alone.
+/// The first line in each direction. The suite's has the version and the timeout alone.
 #[serde_with::skip_serializing_none]
 #[derive(Default, Serialize, Deserialize)]
 struct Hello {
     protocol: u32,
+    /// In seconds.
+    timeout: Option<f64>,
     name: Option<String>,
     dtypes: Option<Vec<String>>,
     max_rank: Option<usize>,
@@ -36,8 +39,9 @@ impl Hello {
     }
 }
 
-pub(crate) fn greeting() -> String {
+pub(crate) fn greeting(timeout: Duration) -> String {
     to_line(&Hello {
+        timeout: Some(timeout.as_secs_f64()),
         protocol: VERSION,
         ..Hello::default()
     })
@@ -87,6 +91,7 @@ pub(crate) struct Reply {
     unsupported: Option<String>,
     known_difference: Option<String>,
     crash: Option<String>,
+    timeout: Option<String>,
 }
 
 pub(crate) fn request(id: u64, test: &Test) -> String {
@@ -116,6 +121,10 @@ impl Reply {
                 crash: Some(message),
                 ..
             } => Err(Refusal::Crash(message)),
+            Reply {
+                timeout: Some(message),
+                ..
+            } => Err(Refusal::Timeout(message)),
             _ => Ok(reply),
         }
     }
@@ -168,9 +177,8 @@ impl Reply {
             }
             Refusal::Unsupported(reason) => reply.unsupported = Some(reason),
             Refusal::KnownDifference(reason) => reply.known_difference = Some(reason),
-            Refusal::Crash(why) | Refusal::Timeout(why) | Refusal::Garbage(why) => {
-                reply.crash = Some(why)
-            }
+            Refusal::Timeout(why) => reply.timeout = Some(why),
+            Refusal::Crash(why) | Refusal::Garbage(why) => reply.crash = Some(why),
         }
         reply
     }
@@ -231,6 +239,7 @@ pub fn serve(subject: &mut dyn Subject, input: impl BufRead, mut output: impl Wr
     } = subject.capabilities();
     let hello = Hello {
         protocol: VERSION,
+        timeout: None,
         name: Some(name),
         dtypes: Some(dtypes.iter().map(DType::to_string).collect()),
         max_rank: Some(max_rank),

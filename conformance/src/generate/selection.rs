@@ -118,7 +118,15 @@ fn basic_item(dice: &mut Dice, extent: usize, size: Size) -> Item {
                 7 => Some(dice.extreme()),
                 _ => Some(dice.pick(&[1, -1, 2, -1, -2, 3, -3, 1, 5, -4])),
             };
-            Item::Slice(bound(dice, n), bound(dice, n), step)
+            let (start, end) = (bound(dice, n), bound(dice, n));
+            // Half of such slices are empty, and one empty axis hides what the others do.
+            let ways = [
+                Item::Slice(start, end, step),
+                Item::Slice(end, start, step),
+                Item::Slice(start, None, step),
+            ];
+            let full = ways.iter().position(|slice| count_of(slice, extent) > 0);
+            ways[full.filter(|_| !dice.one_in(5)).unwrap_or(0)].clone()
         }
         (_, 8..11) => Item::Slice(None, None, Some(-1)),
         (_, 11) => Item::Slice(Some(dice.between(0, 1)), None, Some(dice.between(2, 4))),
@@ -130,6 +138,11 @@ fn basic_item(dice: &mut Dice, extent: usize, size: Size) -> Item {
         }
         _ => Item::FULL,
     }
+}
+
+fn count_of(slice: &Item, extent: usize) -> usize {
+    let spans = lower(std::slice::from_ref(slice), &[extent]).and_then(|a| a.spans(&[extent]));
+    spans.map_or(0, |spans| spans[0].count)
 }
 
 fn bound(dice: &mut Dice, extent: i64) -> Option<i64> {
@@ -272,9 +285,7 @@ pub(crate) fn sibling(dice: &mut Dice, items: &[Item], shape: &[usize]) -> Vec<I
                 entries.rotate_left(by);
             }
             Item::Slice(..) if !dice.one_in(4) => {
-                let own =
-                    lower(std::slice::from_ref(item), &[extent]).and_then(|a| a.spans(&[extent]));
-                let count = own.map_or(0, |spans| spans[0].count);
+                let count = count_of(item, extent);
                 *item = if may_gather && dice.one_in(8) {
                     may_gather = false;
                     array(dice, &mut rng, vec![count], extent)

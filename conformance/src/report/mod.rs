@@ -1,21 +1,21 @@
 //! What a run found, and its forms: text, JSON, JUnit and HTML.
 
+mod group;
 #[cfg(feature = "cli")]
 mod html;
+mod json;
 #[cfg(feature = "cli")]
 mod junit;
 mod python;
 mod terminal;
 
-use crate::compare::Grid;
 use crate::facts::Facts;
-use crate::format::{FORMAT, Record, to_line};
-use crate::judge::{Failure, Verdict};
-use crate::test::Trial;
-use crate::{FailureKind, Shard, Suite, Test};
-use anyhow::{Context, Result, ensure};
+use crate::judge::Verdict;
+use crate::{Shard, Suite};
+pub use group::Group;
 #[cfg(feature = "cli")]
 pub(crate) use html::html;
+pub(crate) use json::{from_json, json, merge};
 #[cfg(feature = "cli")]
 pub(crate) use junit::junit;
 use serde::{Deserialize, Serialize};
@@ -46,92 +46,6 @@ impl Counts {
         self.failed += other.failed;
         self.unsupported += other.unsupported;
         self.known += other.known;
-    }
-}
-
-/// The failures that have one cause, shown by the simplest of them.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Group {
-    /// How they fail.
-    pub kind: FailureKind,
-    /// The labels of the rules that the simplest still uses.
-    pub rules: Vec<String>,
-    /// What it still uses, in words.
-    pub uses: Vec<String>,
-    /// How many tests failed so.
-    pub count: u64,
-    /// The id of the test that it was shrunk from.
-    pub id: String,
-    /// What went wrong.
-    pub message: String,
-    /// The test as a line of Python, or a listing.
-    pub listing: String,
-    /// The test as a line of a case file.
-    pub case: String,
-    pub(crate) grid: Option<Grid>,
-}
-
-fn uses(trial: &Trial) -> Vec<String> {
-    let mut uses: Vec<_> = trial
-        .facts
-        .uses
-        .iter()
-        .map(|(rule, what)| format!("{rule} {what}"))
-        .collect();
-    if !trial.is_shrinkable() {
-        uses.push(DISPUTED.into());
-    }
-    uses
-}
-
-const DISPUTED: &str = "the reference too disagrees with the recorded answer";
-
-impl Group {
-    pub(crate) fn new(id: &str, trial: &Trial, failure: Failure) -> Group {
-        let Failure {
-            kind,
-            message,
-            grid,
-        } = failure;
-        let record = Record::new(id.into(), &trial.test);
-        let record = match trial.disputed_answer() {
-            Some(recorded) => record.with_expected(recorded),
-            None => record.with_answer(&trial.test),
-        };
-        let listing = match &trial.test {
-            Test::Case(case) => python::one_liner(case),
-            Test::Program(program) => program.to_string(),
-        };
-        let rules = kind
-            .blame(&trial.facts)
-            .iter()
-            .map(Rule::to_string)
-            .collect();
-        let (uses, id, case) = (uses(trial), id.into(), to_line(&record));
-        Group {
-            kind,
-            rules,
-            uses,
-            count: 1,
-            id,
-            message,
-            listing,
-            case,
-            grid,
-        }
-    }
-
-    /// Whether a test that fails in this way does everything that this group's simplest does.
-    pub(crate) fn explains(&self, kind: FailureKind, trial: &Trial) -> bool {
-        self.covers(kind, &uses(trial))
-    }
-
-    fn covers(&self, kind: FailureKind, uses: &[String]) -> bool {
-        let disputed = |uses: &[String]| uses.iter().any(|usage| usage == DISPUTED);
-        self.kind == kind
-            && disputed(&self.uses) == disputed(uses)
-            && self.uses.iter().all(|own| uses.contains(own))
     }
 }
 
@@ -303,74 +217,4 @@ impl Report {
                 .map(|(reason, count)| ("known", reason, count)),
         )
     }
-}
-
-/// What `--json` writes.
-#[derive(Serialize, Deserialize)]
-struct ReportFile {
-    format: u32,
-    reports: Vec<Report>,
-}
-
-pub(crate) fn json(reports: &[Report]) -> Result<String> {
-    Ok(serde_json::to_string_pretty(&ReportFile {
-        format: FORMAT,
-        reports: reports.to_vec(),
-    })? + "\n")
-}
-
-pub(crate) fn from_json(text: &str) -> Result<Vec<Report>> {
-    let file: serde_json::Value =
-        serde_json::from_str(text.trim_start_matches('\u{feff}')).context("not a JSON report")?;
-    let format = &file["format"];
-    ensure!(
-        *format == FORMAT,
-        "the report has format {format}; this version reads {FORMAT}"
-    );
-    let ReportFile { reports, .. } = serde_path_to_error::deserialize(file)?;
-    ensure!(
-        reports.iter().all(|report| !report.shards.is_empty()),
-        "a report has no shard"
-    );
-    Ok(reports)
-}
-
-/// Joins the shards of each run. Every shard must be there, once.
-pub(crate) fn merge(parts: Vec<Report>) -> Result<Vec<Report>> {
-    let mut runs: Vec<Report> = Vec::new();
-    for part in parts {
-        match runs
-            .iter_mut()
-            .find(|run| (&run.subject, &run.run) == (&part.subject, &part.run))
-        {
-            Some(run) => {
-                run.shards.extend(&part.shards);
-                run.add(part);
-            }
-            None => runs.push(part),
-        }
-    }
-    for Report {
-        subject,
-        run,
-        shards,
-        ..
-    } in &mut runs
-    {
-        shards.sort();
-        let count = shards.len() as u64;
-        let given: Vec<_> = shards
-            .iter()
-            .map(|shard| format!("{}/{}", shard.index, shard.count))
-            .collect();
-        ensure!(
-            shards
-                .iter()
-                .copied()
-                .eq((1..=count).map(|index| Shard { index, count })),
-            "{subject} ({run}) has shards {}; each must be given exactly once",
-            given.join(", ")
-        );
-    }
-    Ok(runs)
 }

@@ -88,16 +88,25 @@ fn strays(before: &Facts, after: &Facts) -> bool {
             || usage.1 == INVALID
             || usage.0 == Rule::E4
     };
-    before.is_valid() != after.is_valid()
-        || after
-            .uses
-            .iter()
-            .filter(corner)
-            .any(|u| !before.uses.contains(u))
+    // A crash need not depend on the input being invalid, so that may go. An empty input stays empty.
+    if after.is_valid() && !before.is_valid() {
+        let is_empty = |facts: &Facts| {
+            facts
+                .uses
+                .iter()
+                .any(|u| *u == EMPTY_SELECTION || u.0 == Rule::E4)
+        };
+        return is_empty(after) && !is_empty(before);
+    }
+    after
+        .uses
+        .iter()
+        .filter(corner)
+        .any(|u| !before.uses.contains(u))
 }
 
-/// Simpler is less: fewer elements first, then fewer rules in play, then smaller numbers.
-fn weight(case: &Case, facts: &Facts) -> [u128; 6] {
+/// Simpler is less: valid first, then fewer elements, then fewer rules in play, then smaller numbers.
+fn weight(case: &Case, facts: &Facts) -> [u128; 7] {
     let size = |shape: &[usize]| {
         shape
             .iter()
@@ -157,6 +166,7 @@ fn weight(case: &Case, facts: &Facts) -> [u128; 6] {
         odd_data += u128::from(*buffer != counting(dtype, start, buffer.len() / dtype.size()));
     }
     [
+        (!facts.is_valid()).into(),
         x.saturating_add(target),
         uses.sum(),
         axes as u128,

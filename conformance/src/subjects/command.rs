@@ -38,7 +38,7 @@ impl External {
         // A group of its own lets a timeout also end what a shell has started.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        let (process, capabilities) = Process::start(&mut command, timeout.max(START_TIME))?;
+        let (process, capabilities) = Process::start(&mut command, timeout)?;
         Ok(External {
             command,
             timeout,
@@ -68,7 +68,7 @@ impl External {
         let mut process = match self.process.take() {
             Some(process) => process,
             None => {
-                let started = Process::start(&mut self.command, timeout.max(START_TIME));
+                let started = Process::start(&mut self.command, self.timeout);
                 started
                     .map_err(|error| Refusal::Crash(format!("it does not start again: {error:#}")))?
                     .0
@@ -164,15 +164,14 @@ impl Process {
             replies,
             stderr,
         };
-        let line =
-            process
-                .exchange(protocol::greeting(), timeout)
-                .map_err(|refusal| match refusal {
-                    Refusal::Crash(why) | Refusal::Timeout(why) | Refusal::Garbage(why) => {
-                        anyhow!("no handshake: {why}")
-                    }
-                    other => anyhow!("no handshake: {other:?}"),
-                })?;
+        let line = process
+            .exchange(protocol::greeting(timeout), timeout.max(START_TIME))
+            .map_err(|refusal| match refusal {
+                Refusal::Crash(why) | Refusal::Timeout(why) | Refusal::Garbage(why) => {
+                    anyhow!("no handshake: {why}")
+                }
+                other => anyhow!("no handshake: {other:?}"),
+            })?;
         let start: String = line.chars().take(120).collect();
         let capabilities =
             protocol::read_handshake(&line).with_context(|| format!("bad handshake {start:?}"))?;

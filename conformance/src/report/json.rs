@@ -1,0 +1,77 @@
+//! Reports as JSON, which is also how shards are merged.
+
+use super::Report;
+use crate::Shard;
+use crate::format::FORMAT;
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+/// What `--json` writes.
+#[derive(Serialize, Deserialize)]
+struct ReportFile {
+    format: u32,
+    reports: Vec<Report>,
+}
+
+pub(crate) fn json(reports: &[Report]) -> Result<String> {
+    Ok(serde_json::to_string_pretty(&ReportFile {
+        format: FORMAT,
+        reports: reports.to_vec(),
+    })? + "\n")
+}
+
+pub(crate) fn from_json(text: &str) -> Result<Vec<Report>> {
+    let file: serde_json::Value =
+        serde_json::from_str(text.trim_start_matches('\u{feff}')).context("not a JSON report")?;
+    let format = &file["format"];
+    ensure!(
+        *format == FORMAT,
+        "the report has format {format}; this version reads {FORMAT}"
+    );
+    let ReportFile { reports, .. } = serde_path_to_error::deserialize(file)?;
+    ensure!(
+        reports.iter().all(|report| !report.shards.is_empty()),
+        "a report has no shard"
+    );
+    Ok(reports)
+}
+
+/// Joins the shards of each run. Every shard must be there, once.
+pub(crate) fn merge(parts: Vec<Report>) -> Result<Vec<Report>> {
+    let mut runs: Vec<Report> = Vec::new();
+    for part in parts {
+        match runs
+            .iter_mut()
+            .find(|run| (&run.subject, &run.run) == (&part.subject, &part.run))
+        {
+            Some(run) => {
+                run.shards.extend(&part.shards);
+                run.add(part);
+            }
+            None => runs.push(part),
+        }
+    }
+    for Report {
+        subject,
+        run,
+        shards,
+        ..
+    } in &mut runs
+    {
+        shards.sort();
+        let count = shards.len() as u64;
+        let given: Vec<_> = shards
+            .iter()
+            .map(|shard| format!("{}/{}", shard.index, shard.count))
+            .collect();
+        ensure!(
+            shards
+                .iter()
+                .copied()
+                .eq((1..=count).map(|index| Shard { index, count })),
+            "{subject} ({run}) has shards {}; each must be given exactly once",
+            given.join(", ")
+        );
+    }
+    Ok(runs)
+}

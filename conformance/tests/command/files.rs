@@ -1,0 +1,182 @@
+//! Tiers, filters and case files.
+
+use crate::{Folder, GOOD};
+use serde_json::{Value as Json, json};
+
+#[test]
+fn run_prints_a_table_by_rule() {
+    Folder::new()
+        .run("run --count 200")
+        .expect(0, &["S3  slice bounds", "optimized conforms"]);
+}
+
+#[test]
+fn filters_choose_tests_and_a_run_of_none_is_no_pass() {
+    let folder = Folder::new();
+    let lines = folder
+        .run("export --count 400 --size small --rule s9 --skip-rule F --dtype int32")
+        .expect(0, &["int32"]);
+    for line in lines.lines() {
+        assert!(
+            line.contains(r#""value_in_x":true"#)
+                && line.contains("int32")
+                && !line.contains("mask"),
+            "{line}"
+        );
+    }
+    folder
+        .run("run --count 0")
+        .expect(2, &["no test was judged"]);
+    folder.run("run --rule S99").expect(2, &["S99"]);
+    folder.run("run --shard 3/2").expect(2, &["1 <= i <= n"]);
+}
+
+#[test]
+fn an_export_replays_and_depends_on_its_seed_alone() {
+    let folder = Folder::new();
+    let export = |seed: u32| {
+        folder
+            .run(&format!("export --count 150 --seed {seed}"))
+            .expect(0, &[r#"{"format":1,"#])
+    };
+    assert!(export(1) == export(1) && export(1).replace("s1-", "s2-") != export(2));
+    assert!(!export(1).contains(r#"":null"#));
+    folder
+        .write("cases", export(1))
+        .run("run --cases cases --subject reference")
+        .expect(0, &["150 passed"]);
+}
+
+#[test]
+fn no_number_in_an_export_is_too_wide_for_javascript() {
+    fn fits(json: &Json) -> bool {
+        match json {
+            Json::Number(n) => n.as_i64().is_some_and(|n| n.unsigned_abs() < 1 << 53),
+            Json::Array(entries) => entries.iter().all(fits),
+            Json::Object(fields) => fields.values().all(fits),
+            _ => true,
+        }
+    }
+    let lines = Folder::new()
+        .run("export --count 500 --size small")
+        .expect(0, &[r#""9223372036854775807""#]);
+    assert!(lines.lines().all(|line| fits(&line.parse().unwrap())));
+}
+
+#[test]
+fn a_wrong_recorded_answer_fails() {
+    let folder = Folder::new();
+    folder.write("cases", GOOD.replace("1001,2", "7,2"));
+    folder.run("run --cases cases").expect(
+        1,
+        &[
+            "wrong value",
+            "such as good",
+            "[0, 7, 2, 1000]",
+            "[0, 1001, 2, 1000]",
+        ],
+    );
+    folder.write(
+        "cases",
+        GOOD.replace(r#""expect":[0,1001,2,1000]"#, r#""error":true"#),
+    );
+    folder
+        .run("run --cases cases")
+        .expect(1, &["wrongly accepted"]);
+}
+
+#[test]
+fn a_file_saved_on_windows_reads_the_same() {
+    Folder::new()
+        .write("cases", format!("\u{feff}{GOOD}\r\n\r\n  {GOOD}"))
+        .run("run --cases cases")
+        .expect(0, &["2 passed"]);
+}
+
+#[test]
+fn a_malformed_line_is_reported_with_its_place_and_cause() {
+    let folder = Folder::new();
+    for (from, to, cause) in [
+        ("}", "", "not JSON"),
+        ("{", "[", "JSON object"),
+        ("int32", "int33", "\"int33\" is not one of"),
+        ("[4]", "[-4]", "`shape[0]`"),
+        ("[4]", "[4.5]", "`shape[0]`"),
+        (r#""index":"::-2","#, "", "no selection"),
+        (r#""value_shape":[2],"#, "", "no value"),
+        (
+            r#""id""#,
+            r#""axes":[],"id""#,
+            "both an index and an attribute list",
+        ),
+        (r#""id""#, r#""format":2,"id""#, "format 2"),
+        (r#""id""#, r#""memory":"0g","id""#, "`memory`"),
+        (r#""id""#, r#""error":true,"id""#, "both a result"),
+        ("[0,1001,", "[1001,", "3 elements"),
+        ("1001", "0.5", "0.5 is not a value of int32"),
+        ("[4]", "[100000,100000]", "past the limit"),
+        (r#""id""#, r#""offset":99999999999,"id""#, "past the limit"),
+    ] {
+        folder.write(
+            "cases",
+            format!("{GOOD}\n\n{}\n", GOOD.replacen(from, to, 1)),
+        );
+        folder
+            .run("run --cases cases")
+            .expect(2, &["cases:3", cause]);
+    }
+    folder
+        .write("cases", b"\xff\xfe{\0")
+        .run("run --cases cases")
+        .expect(2, &["cases:1", "UTF-8"]);
+    folder.run("run --cases absent").expect(2, &["absent"]);
+}
+
+#[test]
+fn an_output_never_replaces_a_case_file() {
+    let folder = Folder::new();
+    folder
+        .write("cases", GOOD)
+        .run("run --cases cases --json ./cases")
+        .expect(2, &["one of the case files"]);
+    assert_eq!(folder.read("cases"), GOOD);
+    folder
+        .run("run --html absent/report.html")
+        .expect(2, &["no such folder"]);
+}
+
+#[test]
+fn eval_prints_one_line_for_each_case() {
+    let folder = Folder::new();
+    let wrong_answer = GOOD
+        .replace("[0,1001,2,1000]", "[9]")
+        .replace(r#""good""#, "7");
+    folder.write(
+        "input",
+        [GOOD, &wrong_answer, &GOOD.replace("::-2", "::0")].join("\n"),
+    );
+    for subject in ["reference", "optimized"] {
+        let text = folder
+            .run(&format!("eval --subject {subject}"))
+            .expect(0, &[]);
+        let lines: Vec<Json> = text.lines().map(|line| line.parse().unwrap()).collect();
+        assert_eq!(
+            lines[..2],
+            [json!("good"), json!(7)].map(|id| json!({"id": id, "expect": [0, 1001, 2, 1000]}))
+        );
+        assert!(
+            lines.len() == 3
+                && lines[2]["error"] == true
+                && lines[2]["message"].to_string().contains("step")
+        );
+    }
+    folder.write("input", format!("{{\"id\":1}}\n{GOOD}"));
+    folder.run("eval").expect(
+        2,
+        &[
+            r#"{"id":1,"error":true,"malformed":true"#,
+            "<stdin>:1",
+            r#"{"id":"good","expect""#,
+        ],
+    );
+}

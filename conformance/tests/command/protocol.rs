@@ -1,0 +1,122 @@
+//! Subjects in another process. Each is the suite's own `serve`, behind a shell script that misbehaves.
+
+use crate::{Folder, GOOD};
+
+/// Runs three cases, of which the second makes the subject do `mischief` in place of answering.
+fn with_mischief(mischief: &str) -> (Folder, String) {
+    let folder = Folder::new();
+    let script = format!(
+        r#"read -r greeting
+        answer() {{ printf '%s\n' "$greeting" "$@" | "$SUITE" serve --subject reference | tail -n 1; }}
+        answer
+        while read -r line; do
+            case $line in *'"uint16"'*) {mischief} ;; *) answer "$line" ;; esac
+        done"#
+    );
+    let second = GOOD.replace("int32", "uint16").replace("good", "second");
+    folder
+        .write("subject.sh", script)
+        .write("cases", [GOOD, &second, GOOD].join("\n"));
+    (
+        folder,
+        "run --cases cases --subject-command sh+subject.sh --patience 20".into(),
+    )
+}
+
+#[test]
+fn serve_carries_every_kind_of_test() {
+    let ran = Folder::new()
+        .run("run --count 400 --jobs 2 --subject-command \"$SUITE\"+serve+--subject+reference");
+    ran.expect(0, &["400 passed"]);
+}
+
+#[test]
+fn misbehaviour_is_a_verdict_on_that_case_alone() {
+    for (mischief, words) in [
+        (
+            "echo oh no >&2; exit 3",
+            &["crash", "status: 3", "oh no"][..],
+        ),
+        (
+            "echo debugging; answer \"$line\"",
+            &["garbage", "debugging"],
+        ),
+        (
+            "printf '%s\\nafterwards\\n' \"$(answer \"$line\")\"",
+            &["garbage"],
+        ),
+        (r#"echo '{"id":0,"memory":""}'"#, &["garbage", "`id`"]),
+        (
+            r#"answer "$line" | sed 's/"memory":"../"memory":"/'"#,
+            &["garbage", "bytes"],
+        ),
+        (
+            r#"answer "$line" | sed 's/"memory":"../"memory":"77/'"#,
+            &["wrong value"],
+        ),
+        (
+            r#"answer "$line" | sed 's/"outputs"/"error":"no","outputs"/'"#,
+            &["changed on error"],
+        ),
+    ] {
+        let (folder, line) = with_mischief(mischief);
+        folder.run(&line).expect(
+            1,
+            &[words, &["2 passed, 1 failed", "such as second"]].concat(),
+        );
+    }
+}
+
+#[test]
+fn a_crash_that_does_not_recur_is_not_blamed_on_the_rules_of_its_case() {
+    let (folder, line) =
+        with_mischief("[ -e once ] && answer \"$line\" || { touch once; exit 3; }");
+    folder
+        .run(&line)
+        .expect(1, &["FAIL E1: crash", "did not fail again"]);
+}
+
+#[test]
+fn a_hang_is_a_timeout_and_patience_runs_out() {
+    let (folder, line) = with_mischief("sleep 60");
+    let line = line.replace("--patience 20", "--patience 0 --timeout 2");
+    folder.run(&line).expect(
+        1,
+        &["timeout", "1 passed, 1 failed", "stopped after too many"],
+    );
+}
+
+#[test]
+fn unsupported_is_counted_and_is_no_failure() {
+    let (folder, line) =
+        with_mischief(r#"answer "$line" | sed 's/"outputs"/"unsupported":"not today","outputs"/'"#);
+    folder.run(&line).expect(
+        0,
+        &[
+            "1 unsupported: not today",
+            "2 passed, 0 failed, 1 unsupported",
+        ],
+    );
+}
+
+#[test]
+fn a_subject_that_does_not_start_is_no_verdict() {
+    let folder = Folder::new();
+    for (script, cause) in [
+        ("echo missing library >&2", "missing library"),
+        ("echo hello", "bad handshake"),
+        (r#"echo '{"protocol":2}'"#, "protocol 2"),
+        (
+            r#"echo '{"protocol":1,"name":"n","dtypes":[],"max_rank":9,"features":["indx"]}'"#,
+            "indx",
+        ),
+    ] {
+        folder
+            .write("subject.sh", script)
+            .run("run --subject-command sh+subject.sh")
+            .expect(2, &[cause]);
+    }
+    folder
+        .run("run --subject numpy --python ./absent")
+        .expect(2, &["./absent", "--python"]);
+}

@@ -1,0 +1,138 @@
+//! Generated cases, with whole buffers compared by E5. The suite's own shrinker reports a failure.
+
+use crate::{case, cases, run};
+use arbitrary::Unstructured;
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::RngSeed;
+use serde_json::json;
+use setitem::testing::Settings;
+use setitem_conformance::reference::{Attributes, Rule, Selector};
+use setitem_conformance::subjects::Optimized;
+use setitem_conformance::{Case, Focus, Refusal, Size, Test};
+
+fn config(optimized_cases: u32) -> ProptestConfig {
+    ProptestConfig {
+        cases: cases(optimized_cases),
+        rng_seed: RngSeed::Fixed(0),
+        max_shrink_iters: 0,
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
+}
+
+/// The upper half of the route is cleared, since the tests choose the settings themselves.
+fn any_case(size: Size, focus: Focus) -> impl Strategy<Value = Case> {
+    any::<[u128; 16]>().prop_map(move |words| {
+        let bytes = words.map(u128::to_le_bytes);
+        let mut case = Case::generate(&mut Unstructured::new(bytes.as_flattened()), size, focus);
+        case.route &= 0xffff;
+        case
+    })
+}
+
+fn agrees(case: Case, settings: Settings) -> Result<(), TestCaseError> {
+    let (verdict, _) = settings.observe(|| Test::from(case).check(&mut Optimized::default()));
+    verdict.map_err(|failure| TestCaseError::fail(format!("{settings:?}\n{failure}")))
+}
+
+proptest! {
+    #![proptest_config(config(60_000))]
+
+    #[test]
+    fn small_cases(case in any_case(Size::Small, Focus::Any), settings in select(Settings::all())) {
+        agrees(case, settings)?;
+    }
+}
+
+proptest! {
+    #![proptest_config(config(10_000))]
+
+    #[test]
+    fn small_casts(case in any_case(Size::Small, Focus::Casts), settings in select(Settings::all())) {
+        agrees(case, settings)?;
+    }
+
+    #[test]
+    fn s3_any_i64_in_any_place(
+        mut case in any_case(Size::Small, Focus::Attributes),
+        number in prop_oneof![any::<i64>(), i64::MIN..i64::MIN + 9, i64::MAX - 9..=i64::MAX],
+        place in any::<prop::sample::Index>(),
+    ) {
+        if let Selector::Attributes(Attributes { starts, ends, steps, .. }) = &mut case.selector {
+            let mut places: Vec<_> = starts.iter_mut().chain(ends).chain(steps).collect();
+            if !places.is_empty() {
+                **place.get_mut(&mut places) = number;
+            }
+        }
+        agrees(case, Settings::default())?;
+    }
+
+    #[test]
+    fn i5_both_parsers_read_any_text_alike(tokens in prop::collection::vec(select(TOKENS), 0..9)) {
+        let line = json!({"dtype": "int8", "shape": [2, 3, 2], "index": tokens.concat(), "value_shape": []});
+        agrees(case(line), Settings::default())?;
+    }
+}
+
+const TOKENS: &[&str] = &[
+    "0",
+    "1",
+    "-",
+    "+",
+    ",",
+    ", ",
+    ":",
+    ":",
+    "None",
+    "...",
+    ".",
+    "[",
+    "]",
+    "[1, 0]",
+    "True",
+    "False",
+    " ",
+    "\t",
+    "\r\n",
+    "\u{b}",
+    "\u{a0}",
+    "\u{2003}",
+    "\u{3000}",
+    "\u{200b}",
+    "\u{feff}",
+    "\u{2212}",
+    "\u{ff11}",
+    "9223372036854775808",
+];
+
+proptest! {
+    #![proptest_config(config(4_000))]
+
+    #[test]
+    fn medium_cases(case in any_case(Size::Medium, Focus::Any), settings in select(Settings::all())) {
+        agrees(case, settings)?;
+    }
+}
+
+/// The suite lets any subject refuse a rank above 9, so it cannot tell this.
+#[test]
+fn m4_rank_16_is_taken_and_17_is_not() {
+    for rank in [16, 17] {
+        let ones = vec![1; rank];
+        let lines = [
+            json!({"dtype": "uint8", "shape": ones, "index": "", "value_shape": []}),
+            json!({"dtype": "uint8", "shape": [], "index": "", "value_shape": ones}),
+            json!({"dtype": "uint8", "shape": [], "index": "None,".repeat(rank), "value_shape": []}),
+        ];
+        for line in lines {
+            match run(&mut Optimized::default(), &case(line)) {
+                (memory, Ok(())) => assert_eq!((rank, memory), (16, vec![1000_u32 as u8])),
+                (memory, Err(Refusal::Error { rule, .. })) => {
+                    assert_eq!((rank, memory, rule), (17, vec![0], Some(Rule::M4)))
+                }
+                (_, other) => panic!("{other:?}"),
+            }
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! The optimized crate, held to the reference and to laws of its own.
+
+mod bad_input;
+mod differential;
+mod kernels;
+mod laws;
+mod spec;
+
+use serde_json::Value as Json;
+use setitem_conformance::subjects::Optimized;
+use setitem_conformance::{Case, Refusal, Subject, Suite, Test, Tier};
+
+/// An unoptimized build runs about a twentieth as many random cases.
+const fn cases(optimized: u32) -> u32 {
+    if cfg!(debug_assertions) {
+        optimized / 20
+    } else {
+        optimized
+    }
+}
+
+fn case(line: Json) -> Case {
+    match Test::from_line(&line.to_string()) {
+        Ok(Test::Case(case)) => case,
+        other => panic!("{line} is no case: {other:?}"),
+    }
+}
+
+/// The whole buffer of `x` after the call, and how the call ended.
+fn run(subject: &mut dyn Subject, case: &Case) -> (Vec<u8>, Result<(), Refusal>) {
+    let mut memory = case.memory.clone();
+    let outcome = subject.run(case, &mut memory).map(drop);
+    (memory, outcome)
+}
+
+#[test]
+#[ignore = "needs 4.3 GB of memory, and --release"]
+fn tensors_past_2_to_the_32_elements() {
+    let mut suite = Suite::default();
+    suite.tier = Tier::Large;
+    let report = suite.run(&mut Optimized::default()).unwrap();
+    assert!(
+        report.conforms() && report.counts().unsupported == 0,
+        "\n{report}"
+    );
+}
