@@ -51,7 +51,7 @@ class Layout:
         if 0 in shape:
             return Layout(request[prefix + "dtype"], shape, tuple(dense), 0)
         # The stride of an extent of 1 means nothing, and may not fit the library's integers.
-        given = zip(shape, request[prefix + "strides"], dense)
+        given = zip(shape, request[prefix + "strides"], dense, strict=True)
         strides = tuple(int(own) if extent > 1 else usual for extent, own, usual in given)
         return Layout(request[prefix + "dtype"], shape, strides, int(request[prefix + "offset"]))
 
@@ -136,7 +136,7 @@ def _as_index(shape: Sequence[int], *lists: list[int]) -> tuple[Any, ...]:
         raise invalid
     if sorted([0, *none_axes]) != [0, *none_axes]:
         raise invalid
-    slices = dict(zip(axes, map(slice, starts, ends, steps)))
+    slices = dict(zip(axes, map(slice, starts, ends, steps), strict=True))
     index: list[Any] = []
     for axis, extent in enumerate(shape):
         index += [None] * none_axes.count(axis)
@@ -156,7 +156,7 @@ def item_axes(index: Sequence[Any], rank: int) -> list[int]:
     """The first axis of x that each item stands on."""
     counts = [0 if item is None or item is ... else item.ndim if is_mask(item) else 1 for item in index]
     skipped = max(rank - sum(counts), 0)
-    counts = [skipped if item is ... else count for item, count in zip(index, counts)]
+    counts = [skipped if item is ... else count for item, count in zip(index, counts, strict=True)]
     return [sum(counts[:k]) for k in range(len(counts))]
 
 
@@ -210,14 +210,22 @@ def _continue_in_forks(current_id: mmap.mmap) -> None:
 
 
 def serve(
-    name: str, dtypes: list[str], max_rank: int, features: str, run: Callable[[Case], list[Json]], may_fork: bool
+    name: str, dtypes: str, max_rank: int, features: str, run: Callable[[Case], list[Json]], may_fork: bool
 ) -> None:
     """Answers requests until standard input ends. A process that uses a GPU must not fork."""
     warnings.simplefilter("ignore")
     greeting = json.loads(sys.stdin.readline())
     if greeting["protocol"] != PROTOCOL:
         sys.exit(f"this adapter speaks protocol {PROTOCOL}")
-    _send({"protocol": PROTOCOL, "name": name, "dtypes": dtypes, "max_rank": max_rank, "features": features.split()})
+    _send(
+        {
+            "protocol": PROTOCOL,
+            "name": name,
+            "dtypes": dtypes.split(),
+            "max_rank": max_rank,
+            "features": features.split(),
+        }
+    )
     current_id = mmap.mmap(-1, 8)
     forks = may_fork and sys.platform == "linux"
     if forks:

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from adapter import Array, Case, Json, KnownDifference, is_mask, item_axes, refusal, serve
 
-DTYPES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128".split()
+DTYPES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128"
 FEATURES = "attributes index arrays strides negative_strides aliasing casts errors large"
 
 
 def check_index_quirks(index: tuple[Any, ...], shape: tuple[int, ...]) -> None:
     """For an index that NumPy has accepted."""
-    for item, axis in zip(index, item_axes(index, len(shape))):
+    for item, axis in zip(index, item_axes(index, len(shape)), strict=True):
         if is_mask(item):
             if item.size == 0 and item.shape != shape[axis : axis + item.ndim]:
                 raise KnownDifference("an empty mask need not have the shape of its axes")
@@ -59,5 +59,5 @@ def run(case: Case) -> list[Json]:
 
 if importlib.util.find_spec("ml_dtypes"):
     importlib.import_module("ml_dtypes")
-    DTYPES.append("bfloat16")
+    DTYPES += " bfloat16"
 serve(f"numpy {np.__version__}", DTYPES, 32, FEATURES, run, may_fork=True)

@@ -13,9 +13,19 @@ from adapter import Array, Case, Json, Layout, Unsupported, output, refusal, ser
 
 import paddle  # isort: skip (`adapter` first takes standard output away)
 
-DTYPES = "bool int8 int16 int32 int64 uint8 float16 bfloat16 float32 float64 complex64 complex128".split()
+DTYPES = "bool int8 int16 int32 int64 uint8 float16 bfloat16 float32 float64 complex64 complex128"
 FEATURES = "attributes index arrays aliasing scalars casts out_of_place gradients errors"
-ERRORS = (IndexError, ValueError, TypeError, RuntimeError, OverflowError, OSError, AssertionError, MemoryError, SystemError)
+ERRORS = (
+    IndexError,
+    ValueError,
+    TypeError,
+    RuntimeError,
+    OverflowError,
+    OSError,
+    AssertionError,
+    MemoryError,
+    SystemError,
+)
 OPERATORS: Any = paddle._C_ops
 
 
@@ -69,7 +79,7 @@ def gradient(case: Case, output_gradient: Any) -> list[Any]:
         y = x.clone()
         y[on_device(case.index())] = value
     found = paddle.grad([y], [x, value], [output_gradient], allow_unused=True)
-    return [own if own is not None else unused for own, unused in zip(found, (x, value))]
+    return [own if own is not None else unused for own, unused in zip(found, (x, value), strict=True)]
 
 
 def run(case: Case) -> list[Json]:

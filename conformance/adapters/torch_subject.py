@@ -10,7 +10,7 @@ from adapter import Array, Case, Json, Layout, Unsupported, item_axes, output, r
 
 import torch  # isort: skip (`adapter` first takes standard output away)
 
-DTYPES = "bool int8 int16 int32 int64 uint8 float16 bfloat16 float32 float64 complex64 complex128".split()
+DTYPES = "bool int8 int16 int32 int64 uint8 float16 bfloat16 float32 float64 complex64 complex128"
 FEATURES = "attributes index arrays strides aliasing casts gradients errors"
 ERRORS = (IndexError, ValueError, TypeError, RuntimeError, OverflowError, SystemError)
 DEVICE = torch.device(sys.argv[1])
@@ -65,7 +65,7 @@ def forwards(index: tuple[Any, ...], shape: tuple[int, ...]) -> tuple[tuple[Any,
     reversed_axes, target_rank = [], 0
     axes = item_axes(index, len(shape))
     used = sum(item is not None and item is not ... for item in index)
-    for item, axis in zip(index, axes):
+    for item, axis in zip(index, axes, strict=True):
         if isinstance(item, slice) and axis < len(shape) and item.step != 0:
             chosen = range(shape[axis])[item]
             if chosen.step < 0:
@@ -83,7 +83,9 @@ def gradient(case: Case) -> list[Json]:
     dtype = getattr(torch, case.x.dtype)
     if not (dtype.is_floating_point or dtype.is_complex):
         raise Unsupported("gradients of integers")
-    x, value = (torch.zeros(s, dtype=dtype, device=DEVICE, requires_grad=True) for s in (case.x.shape, case.value_shape))
+    x, value = (
+        torch.zeros(s, dtype=dtype, device=DEVICE, requires_grad=True) for s in (case.x.shape, case.value_shape)
+    )
     output_gradient = view(upload(case.memory, case.x.dtype), case.x)
     index, reversed_axes = forwards(case.index(), case.x.shape)
     index = on_device(index)
