@@ -168,18 +168,14 @@ fn small_assignments() -> Result<()> {
 
 fn out_of_place() -> Result<()> {
     println!(
-        "\n| Shape | Result, bytes | Allocated beyond it | `with_value`, µs | `Vec::clone`, µs |"
+        "\n| Shape | Result, bytes | Allocated beyond it | `with_value`, µs |\n|---|---:|---:|---:|"
     );
-    println!("|---|---:|---:|---:|---:|");
     for shape in [[64, 64], [512, 512], [4096, 4096]] {
-        let (x, data, row) = (tensor(&shape)?, ramp(&shape), tensor(&shape[1..])?);
-        let [ours, plain] = costs([
-            repeat(|| black_box(&x).with_value(&ix![::8], &row)),
-            repeat(|| Ok(black_box(&data).clone())),
-        ]);
-        let (result, beyond) = (plain.bytes, ours.bytes - plain.bytes);
-        let [ours, plain] = [ours, plain].map(|cost| cost.nanoseconds / 1e3);
-        println!("| `{shape:?}` | {result} | {beyond} | {ours:.1} | {plain:.1} |");
+        let (x, row) = (tensor(&shape)?, tensor(&shape[1..])?);
+        let [cost] = costs([repeat(|| black_box(&x).with_value(&ix![::8], &row))]);
+        let result = x.storage()?.size();
+        let (beyond, microseconds) = (cost.bytes - result, cost.nanoseconds / 1e3);
+        println!("| `{shape:?}` | {result} | {beyond} | {microseconds:.1} |");
     }
     Ok(())
 }

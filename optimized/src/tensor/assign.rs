@@ -186,36 +186,19 @@ impl Bound {
             if self.raw.dtype == DType::String {
                 strings::assign(self, selection, &Strings::read(value)?)
             } else {
-                self.assign_numbers(selection, value)
+                self.assign_raw(selection, &value.raw)
             }
         }
     }
 
     /// # Safety
-    /// As for [`Self::assign_held`], for numbers on one site.
+    /// `self` is writable and held for writing, and `value` is as [`ops::assign`] needs it.
     #[inline]
-    pub(super) unsafe fn assign_numbers(
+    pub(super) unsafe fn assign_raw(
         &self,
         selection: &impl Selection,
-        value: &Bound,
+        value: &RawView,
     ) -> Result<()> {
-        let aliased;
-        let (x, value) = if self.storage.is_same(&value.storage) {
-            aliased = (self.raw.aliased(), value.raw.aliased());
-            (&aliased.0, &aliased.1)
-        } else {
-            (&self.raw, &value.raw)
-        };
-        // SAFETY: the caller's promise; sides in one block are marked as able to overlap.
-        with_backend!(self.storage.site(), |backend| unsafe {
-            ops::assign(backend, x, selection, value)
-        })
-    }
-
-    /// # Safety
-    /// `self` is writable and held for writing, and `value` is as [`ops::assign`] needs it, outside the block.
-    #[inline]
-    unsafe fn assign_raw(&self, selection: &impl Selection, value: &RawView) -> Result<()> {
         // SAFETY: the caller's promise.
         with_backend!(self.storage.site(), |backend| unsafe {
             ops::assign(backend, &self.raw, selection, value)

@@ -135,13 +135,14 @@ impl<'t, T: ViewElement> Loan<'t, T> {
 
     /// The elements of a host tensor.
     pub fn view(&self) -> Result<View<'_, T>> {
+        self.check_on_host()?;
         // SAFETY: the block is on the host and held while the view borrows the loan, and the dtype was checked.
-        Ok(unsafe { View::from_raw(self.on_host()?.clone(), Cpu) })
+        Ok(unsafe { View::from_raw(self.bound.lent(), Cpu) })
     }
 
-    fn on_host(&self) -> Result<&RawView> {
+    fn check_on_host(&self) -> Result<()> {
         match self.bound.storage.place() {
-            Place::Cpu => Ok(&self.bound.raw),
+            Place::Cpu => Ok(()),
             place => fail!(
                 Place,
                 "A1",
@@ -177,7 +178,8 @@ impl<'t, T: ViewElement> Loan<'t, T> {
     }
 
     fn into_data(self) -> Result<Data<'t, T::Unit>> {
-        let raw = self.on_host()?;
+        self.check_on_host()?;
+        let raw = &self.bound.raw;
         if !raw.strided.is_row_major() {
             fail!(
                 Shape,
@@ -220,8 +222,9 @@ impl<T: ViewElement> LoanMut<'_, T> {
 
     /// The elements of a host tensor, for writing.
     pub fn view_mut(&mut self) -> Result<ViewMut<'_, T>> {
+        self.0.check_on_host()?;
         // SAFETY: as in `Loan::view`; the hold and the borrow are exclusive, and the tensor passed M6.
-        Ok(unsafe { ViewMut::from_raw(self.0.on_host()?.clone(), Cpu) })
+        Ok(unsafe { ViewMut::from_raw(self.0.bound.lent(), Cpu) })
     }
 }
 
