@@ -115,6 +115,21 @@ fn a_bad_program_in_a_file_is_refused_with_its_cause() {
     assert!(format!("{error:#}").contains("disagrees with the reference: step 0"));
 }
 
+#[test]
+fn the_manual_has_every_call_and_a_true_example() {
+    let manual =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/programs.md"))
+            .unwrap();
+    for name in Call::NAMES {
+        assert!(manual.contains(&format!("\n| `{name}` |")), "{name}");
+    }
+    let example = manual.lines().find(|line| line.starts_with('{')).unwrap();
+    let Ok(Test::Program(program)) = Test::from_line(example) else {
+        panic!("no program in {example}");
+    };
+    assert!(manual.contains(&program.to_string()), "{program}");
+}
+
 /// The reference, carrying out some steps as others.
 struct Faulty(fn(&mut Step));
 

@@ -13,7 +13,7 @@ fn spec() -> String {
 #[test]
 fn every_rule_is_stated() {
     let spec = spec();
-    for rule in Rule::ALL.iter().filter(|&&rule| rule < Rule::A1) {
+    for rule in Rule::ALL {
         assert!(spec.contains(&format!("| {rule} |")), "{rule}");
     }
 }

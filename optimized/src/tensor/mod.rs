@@ -49,6 +49,10 @@ pub struct Tensor {
     autograd: AutogradSlot,
 }
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/tensors.md")]
+struct Guide;
+
 #[derive(Clone, Default)]
 #[expect(
     clippy::large_enum_variant,
