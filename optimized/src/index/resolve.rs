@@ -146,6 +146,10 @@ impl<'a> Pick<'a> {
     fn new(array: &'a IndexArray<'a>, x: &RawView, axis: usize) -> Result<Self> {
         let mut over = Strided::default();
         take_whole(x, axis..axis + array.axes_consumed(), &mut over)?;
+        if x.strided.is_empty() {
+            // Its strides were never checked, and a mask's offsets are still summed from them.
+            over.strides.fill(0);
+        }
         match array.raw.dtype {
             DType::Bool if array.raw.strided.shape != over.shape => {
                 let (mask, extents) = (array.raw.shape(), &over.shape);
