@@ -93,6 +93,12 @@ fn a1_storage_is_zeroed_and_has_a_stream() -> Result<()> {
     assert_eq!((x.place()?, x.stream()?), (GPU, &Stream::shared(0)?));
     assert_eq!(ints(&x), [0; 300]);
 
+    let per_thread = Stream::new(x.stream()?.as_cudarc().context().per_thread_stream())?;
+    assert_eq!(
+        x.copy_to(per_thread, true).unwrap_err().kind(),
+        ErrorKind::Place
+    );
+
     let stream = own_stream();
     let own = Tensor::zeros(&[2], DType::I32, stream.clone())?;
     assert_eq!(own.cast(DType::F16)?.stream()?, &stream);

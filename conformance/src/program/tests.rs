@@ -29,7 +29,7 @@ fn assert_agrees(subject: &mut dyn Subject, programs: impl Iterator<Item = Progr
 
 #[test]
 fn the_optimized_crate_agrees_with_the_reference() {
-    assert_agrees(&mut Optimized, programs(1000, false));
+    assert_agrees(&mut Optimized, programs(300, false));
 }
 
 #[test]

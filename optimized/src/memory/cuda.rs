@@ -14,10 +14,12 @@ impl Allocator for Stream {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Allocation> {
+        self.check_is_one_stream()?;
         Ok(self.owning(Buffer::uninitialized(self, bytes)?, bytes))
     }
 
     fn allocate_zeroed(&self, bytes: usize) -> Result<Allocation> {
+        self.check_is_one_stream()?;
         // SAFETY: the clear is on the stream before any use can be.
         Ok(unsafe {
             self.owning(Buffer::zeroed(self, bytes)?, bytes)
@@ -27,6 +29,21 @@ impl Allocator for Stream {
 }
 
 impl Stream {
+    /// Any thread may use or drop a tensor, and all of that has to be in one order.
+    fn check_is_one_stream(&self) -> Result<()> {
+        /// `CU_STREAM_PER_THREAD`
+        const PER_THREAD: usize = 2;
+        if self.as_cudarc().cu_stream().addr() == PER_THREAD {
+            fail!(
+                Place,
+                "T2",
+                "a tensor cannot be on the per-thread stream, which is another stream on each thread; \
+                 use a view there, or allocate on a stream of its own"
+            );
+        }
+        Ok(())
+    }
+
     fn owning(&self, buffer: Buffer, bytes: usize) -> Allocation {
         Allocation::new(buffer.ptr(), bytes, Site::Cuda(self.clone()), buffer)
     }
@@ -38,7 +55,7 @@ impl Allocation {
     ///
     /// # Safety
     /// Until `owner` is dropped and the work then on `stream` is done, the device can read and write the bytes, and
-    /// nothing else uses them.
+    /// nothing else uses them. If `stream` is the per-thread stream, their tensors stay on one thread.
     pub unsafe fn from_cuda_ptr(
         stream: &Stream,
         address: u64,

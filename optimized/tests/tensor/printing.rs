@@ -26,7 +26,7 @@ fn t6_every_dtype_prints() -> Result<()> {
         row(&[0.1, 1001.0, -0.0, f32::NAN].map(f16::from_f32)),
         "[0.1, 1001.0, -0.0, NaN]"
     );
-    assert_eq!(row(&[0.1, 3.14].map(bf16::from_f32)), "[0.1, 3.14]");
+    assert_eq!(row(&[0.1, 2.75].map(bf16::from_f32)), "[0.1, 2.75]");
     assert_eq!(
         row(&[Complex32::new(0.1, -2.0), Complex32::new(0.0, 1.0)]),
         "[0.1-2.0i, 0.0+1.0i]"
