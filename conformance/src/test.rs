@@ -14,6 +14,7 @@ const SHRINK_TIME: Duration = Duration::from_secs(20);
 /// One line of a case file.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "most tests are cases")]
 pub enum Test {
     /// One call.
     Case(Case),
