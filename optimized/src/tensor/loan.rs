@@ -50,7 +50,8 @@ impl Tensor {
     /// let x = Tensor::from_vec(vec![0.0f32; 4], &[4])?;
     /// let positions = Tensor::from_vec(vec![3i64, 0], &[2])?;
     /// let loan = positions.lend::<i64>()?;
-    /// x.fill(&ix![&loan.view()?], 1.0)?;
+    /// let view = loan.view()?;
+    /// x.fill(&ix![&view], 1.0)?;
     /// assert_eq!(x.to_vec::<f32>()?, [1.0, 0.0, 0.0, 1.0]);
     /// # Ok::<(), setitem::Error>(())
     /// ```
