@@ -185,7 +185,7 @@ fn planted_faults_are_found_shrunk_and_named() {
     ];
     for (rule, mut subject) in faults {
         let mut reports =
-            programs(300, false).map(|program| Test::from(program).check(&mut subject));
+            programs(2000, false).map(|program| Test::from(program).check(&mut subject));
         let report = reports
             .find_map(Result::err)
             .unwrap_or_else(|| panic!("{rule} is missed"));

@@ -1,15 +1,14 @@
 //! Steps that make and use selected rows and arrays.
 
 use super::{Author, LAYOUTS};
-use crate::program::Call;
 use crate::program::model::parts;
+use crate::program::{Call, HANDLES};
 
 impl Author<'_, '_> {
     /// Makes `x` selected rows or an array, around `y`.
     pub(super) fn wrap(&mut self, y: usize, x: usize) -> Option<()> {
         if self.dice.one_in(2) {
-            self.emit(x, x, Call::NewArray)?;
-            return self.emit(x, y, Call::Push);
+            return self.build_array(y, x);
         }
         let len =
             self.bounded_shape(y).first().copied().unwrap_or(0) + usize::from(self.dice.one_in(12));
@@ -20,7 +19,26 @@ impl Author<'_, '_> {
         } else {
             height
         };
-        self.emit(x, y, Call::SelectedRows { rows, height })
+        self.emit(x, y, Call::SelectedRows { rows, height })?;
+        match self.dice.one_in(2) {
+            true => self.emit(y, x, Call::ToDense),
+            false => Some(()),
+        }
+    }
+
+    /// What concerns all the tensors of an array shows only if it has several that differ.
+    fn build_array(&mut self, y: usize, x: usize) -> Option<()> {
+        let x = if x == y { (x + 1) % HANDLES } else { x };
+        self.emit(x, x, Call::NewArray)?;
+        self.emit(x, y, Call::Push)?;
+        for _ in 0..self.dice.below(3) {
+            match self.dice.one_in(2) {
+                true => self.share(y, y)?,
+                false => self.create(y)?,
+            }
+            self.emit(x, y, Call::Push)?;
+        }
+        (0..self.dice.below(4)).try_for_each(|_| self.on_array(x, y))
     }
 
     pub(super) fn on_array(&mut self, x: usize, y: usize) -> Option<()> {
