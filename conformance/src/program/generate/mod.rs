@@ -234,10 +234,10 @@ impl Author<'_, '_> {
             }
         };
         self.emit(x, x, call)?;
-        if self.dice.one_in(2) {
-            self.allocate(x)
-        } else {
-            Some(())
+        match self.dice.below(4) {
+            0 | 1 => self.allocate(x),
+            2 => self.fill(x),
+            _ => Some(()),
         }
     }
 
@@ -259,7 +259,15 @@ impl Author<'_, '_> {
             3 => Call::Select {
                 index: self.index(y, false),
             },
-            4 => Call::Clone,
+            4 if self.dice.one_in(2) => Call::Clone,
+            4 => {
+                // It can be read, but not written (M6).
+                let mut meta = self.meta_of(y);
+                meta.shape.push(2);
+                meta.strides.push(0);
+                self.emit(x, y, Call::OnBlock { meta })?;
+                return self.access(x);
+            }
             _ => {
                 let (dtype, shape) = (self.dtype_for(y), self.shape());
                 Call::OnBlock {
@@ -341,16 +349,25 @@ impl Author<'_, '_> {
     fn access(&mut self, x: usize) -> Option<()> {
         let call = match self.dice.below(6) {
             0 | 1 => return self.fill(x),
-            2 => Call::WriteBytes {
-                first: self.dice.pick(&[0, 1, 40, 100]),
-            },
-            3 => match self.dtype_for(x) {
-                DType::String => Call::Data { dtype: DType::U8 },
-                dtype => Call::Data { dtype },
-            },
+            2 => {
+                if self.dice.one_in(3) {
+                    self.emit(x, x, Call::SetDtype { dtype: DType::Bool })?;
+                }
+                let first = self.dice.pick(&[0, 1, 40, 100]);
+                self.emit(x, x, Call::WriteBytes { first })?;
+                self.data(x)
+            }
+            3 => self.data(x),
             _ => Call::Read,
         };
         self.emit(x, x, call)
+    }
+
+    fn data(&mut self, x: usize) -> Call {
+        match self.dtype_for(x) {
+            DType::String => Call::Data { dtype: DType::U8 },
+            dtype => Call::Data { dtype },
+        }
     }
 
     fn fill(&mut self, x: usize) -> Option<()> {
