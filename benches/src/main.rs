@@ -29,8 +29,11 @@ struct Options {
     /// Time the contenders so many times in turn, each on fresh memory, and keep the best
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
     rounds: u8,
+    /// Check the results, and time nothing
+    #[arg(long)]
+    check: bool,
     /// In place of the files, time five layouts from 64 bytes to 1 GiB (needs 8 GiB of memory)
-    #[arg(long, conflicts_with_all = ["files", "python", "only"])]
+    #[arg(long, conflicts_with_all = ["files", "python", "only", "check"])]
     curve: bool,
     /// Where to write the tables and charts
     #[arg(long, default_value = "target/comparison")]
@@ -61,7 +64,7 @@ impl Options {
         }
         // Taking turns spreads each contender over the machine's good and bad moments.
         let mut row = Row::new(&task);
-        for _ in 0..self.rounds {
+        for _ in 0..if self.check { 0 } else { self.rounds } {
             for (contender, threads) in self.contenders() {
                 if let Some(seconds) = measure(contender, threads, &task)? {
                     row.record(contender.name, threads, seconds);
@@ -108,6 +111,10 @@ impl Options {
                 let context = format!("in workload {}", workload.name);
                 rows.push(self.time(workload, &mut python).context(context)?);
             }
+            if self.check {
+                println!("{name}: {} workloads give the right result", rows.len());
+                continue;
+            }
             let [all, one] =
                 [Threads::All, Threads::One].map(|threads| report::table(&rows, threads));
             let text = format!(
@@ -137,7 +144,7 @@ impl Options {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    if cfg!(debug_assertions) {
+    if cfg!(debug_assertions) && !options.check {
         eprintln!("warning: this is a debug build, so its times mean nothing");
     }
     fs::create_dir_all(&options.out)

@@ -66,5 +66,5 @@ pub use view::{DynView, DynViewMut, View, ViewMut};
 /// What [`ix!`] expands to. Not part of the API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::index::{Literal, SuffixedLiteral};
+    pub use crate::index::{Items, Literal, Punctuation, SuffixedLiteral, index};
 }

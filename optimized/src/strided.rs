@@ -17,10 +17,19 @@ pub const MAX_RANK: usize = 16;
 pub(crate) type PerAxis<T> = ArrayVec<T, MAX_RANK>;
 
 /// A shape, and strides that count elements.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct Strided {
     pub shape: PerAxis<usize>,
     pub strides: PerAxis<isize>,
+}
+
+impl Clone for Strided {
+    /// One move, where the lists' own `clone` would loop and then move.
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        // SAFETY: both lists hold plain numbers inline, and own nothing.
+        unsafe { std::ptr::read(self) }
+    }
 }
 
 #[cold]

@@ -34,6 +34,8 @@ pub enum Kernel {
     Fill,
     /// Stores that go past the caches.
     Stream,
+    /// Contiguous runs, backwards.
+    Reverse,
     /// A short pattern repeated along a row.
     Paint,
     /// Bytes rearranged in registers, for long rows whose layout repeats within four lanes.
@@ -46,6 +48,8 @@ pub enum Kernel {
     Transpose,
     /// Conversion between dtypes, or of bools to 0 and 1.
     Cast,
+    /// A weave that turns small unsigned integers into `f32`.
+    WeaveCast,
     /// Work cut into tiles that fit the cache.
     Tiled,
     /// Work cut into chunks for several threads.
@@ -60,22 +64,26 @@ pub enum Kernel {
     MaskFill,
     /// Elements or blocks moved to or from positions that are looked up.
     Indexed,
+    /// Single elements moved straight to or from the positions in one index array.
+    Picked,
     /// Blocks of `x` gathered into `x` without a temporary.
     Reorder,
 }
 
 impl Kernel {
-    const ALL: [Self; 18] = [
+    const ALL: [Self; 21] = [
         Self::Strided,
         Self::Run,
         Self::Fill,
         Self::Stream,
+        Self::Reverse,
         Self::Paint,
         Self::Weave,
         Self::Shuffle,
         Self::Blend,
         Self::Transpose,
         Self::Cast,
+        Self::WeaveCast,
         Self::Tiled,
         Self::Threaded,
         Self::OverlapOrdered,
@@ -83,6 +91,7 @@ impl Kernel {
         Self::OverlapTemporary,
         Self::MaskFill,
         Self::Indexed,
+        Self::Picked,
         Self::Reorder,
     ];
 
@@ -91,7 +100,13 @@ impl Kernel {
         let in_registers = |kernel| {
             matches!(
                 kernel,
-                Self::Paint | Self::Weave | Self::Shuffle | Self::Blend | Self::Transpose
+                Self::Reverse
+                    | Self::Paint
+                    | Self::Weave
+                    | Self::WeaveCast
+                    | Self::Shuffle
+                    | Self::Blend
+                    | Self::Transpose
             )
         };
         let exists = |&kernel: &Self| set != InstructionSet::Portable || !in_registers(kernel);

@@ -109,3 +109,12 @@ fn bad_text_names_the_place_and_the_cause() {
         assert!(error.contains(message), "{error}");
     }
 }
+
+#[test]
+fn a_temporary_in_an_item_lasts_for_the_statement() -> setitem::Result<()> {
+    let (mut data, mask) = ([0; 4], [true, false, false, true]);
+    setitem::ViewMut::from_slice(&mut data, &[2, 2])?
+        .fill(&ix![&View::from_slice(&mask, &[2, 2])?, None], 7)?;
+    assert_eq!(data, [7, 0, 0, 7]);
+    Ok(())
+}

@@ -33,7 +33,7 @@ pub fn comparison(rows: &[Row], path: &Path) -> Result<()> {
         .margin(12)
         .x_label_area_size(48)
         .y_label_area_size(160)
-        .build_cartesian_2d((0.3..4000.0).log_scale(), -1..top + 1)?;
+        .build_cartesian_2d((0.22..4000.0).log_scale(), -1..top + 1)?;
     chart
         .configure_mesh()
         .light_line_style(TRANSPARENT)
@@ -41,7 +41,7 @@ pub fn comparison(rows: &[Row], path: &Path) -> Result<()> {
         .y_labels(rows.len() + 2)
         .y_label_formatter(&|&line| rows.get((top - line) as usize).map_or(String::new(), |row| row.name.clone()))
         .x_label_formatter(&|ratio| format!("{ratio}×"))
-        .x_desc("time as a multiple of setitem's, on all threads (further right is slower; capped at 500×)")
+        .x_desc("time as a multiple of setitem's, on all threads (further right is slower; held between 0.25× and 500×)")
         .draw()?;
     chart.draw_series(LineSeries::new(
         [(1.0, -1), (1.0, top + 1)],
@@ -55,10 +55,8 @@ pub fn comparison(rows: &[Row], path: &Path) -> Result<()> {
         let points = rows
             .iter()
             .zip((0..=top).rev())
-            .filter_map(|(row, line)| Some((ratio(row)?.min(500.0), line)));
-        let marks = points
-            .filter(|&(ratio, _)| ratio >= 0.3)
-            .map(|point| Circle::new(point, 4, style));
+            .filter_map(|(row, line)| Some((ratio(row)?.clamp(0.25, 500.0), line)));
+        let marks = points.map(|point| Circle::new(point, 4, style));
         chart
             .draw_series(marks)?
             .label(name)

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::isa::LINE;
 use crate::MAX_RANK;
-use crate::plan::Axis;
+use crate::plan::{self, Axis};
 use crate::strided::PerAxis;
 
 pub(super) type Axes = PerAxis<Axis>;
@@ -74,28 +74,16 @@ pub(super) fn cost(axes: &[Axis], side: Side, width: usize) -> usize {
 /// Drops extents of 1, makes destination strides positive and descending, and merges what is
 /// contiguous. Returns the axes with the destination and source offsets of their first element.
 pub(super) fn normalized(axes: &[Axis]) -> (Axes, isize, isize) {
-    let (mut dst, mut src) = (0, 0);
-    let mut sorted: Axes = axes.iter().copied().filter(|axis| axis.len > 1).collect();
-    for axis in sorted.iter_mut().filter(|axis| axis.dst < 0) {
-        flip(axis, &mut dst, &mut src);
-    }
-    sorted.sort_unstable_by_key(|axis| -axis.dst);
-    let mut merged = Axes::new();
-    for axis in sorted {
-        let whole = |stride: isize| stride.checked_mul(axis.len as isize);
-        match merged.last_mut() {
-            Some(outer)
-                if Some(outer.dst) == whole(axis.dst) && Some(outer.src) == whole(axis.src) =>
-            {
-                *outer = Axis {
-                    len: outer.len * axis.len,
-                    ..axis
-                };
-            }
-            _ => merged.push(axis),
-        }
-    }
-    (merged, dst, src)
+    let mut normal = Axes::new();
+    let (dst, src) = normalize(axes, &mut normal);
+    (normal, dst, src)
+}
+
+/// As [`normalized`], into `normal`.
+pub(super) fn normalize(axes: &[Axis], normal: &mut Axes) -> (isize, isize) {
+    normal.clear();
+    axes.iter().for_each(|&axis| normal.push(axis));
+    plan::simplify(normal)
 }
 
 /// Walks `axis` from its other end, moving the two offsets there.

@@ -9,7 +9,7 @@ use super::kernels::runs::{self, StreamedRuns};
 use super::kernels::shuffle::Shuffle;
 use super::kernels::transpose::Transpose;
 use super::kernels::weave::Weave;
-use super::kernels::{Block, strided};
+use super::kernels::{Block, reverse, strided};
 use super::tuning::Tuning;
 use crate::plan::Axis;
 use crate::testing::Kernel;
@@ -36,33 +36,69 @@ pub(super) struct Copier {
 }
 
 impl Copier {
-    /// Takes axes in any order and direction.
-    pub fn new(axes: &[Axis], width: usize, liberties: Liberties, tuning: Tuning) -> Self {
-        let (outer, dst_offset, src_offset) = axes::normalized(axes);
-        let mut copier = Self {
-            outer,
-            dst_offset,
-            src_offset,
+    /// One that copies nothing, to be given its work by [`Self::plan`].
+    #[inline(always)]
+    pub fn idle() -> Self {
+        Self {
+            outer: Axes::new(),
+            dst_offset: 0,
+            src_offset: 0,
             inner: Inner::Nothing,
             streams: false,
-        };
-        let (outside_run, width) = axes::widened(&copier.outer, width);
-        copier.outer.truncate(outside_run.len());
+        }
+    }
+
+    /// Takes axes in any order and direction.
+    #[inline]
+    pub fn new(axes: &[Axis], width: usize, liberties: Liberties, tuning: Tuning) -> Self {
+        let mut copier = Self::idle();
+        copier.plan(axes, width, liberties, tuning);
+        copier
+    }
+
+    /// As [`Self::new`], in place: a copier is too large to move cheaply.
+    pub fn plan(&mut self, axes: &[Axis], width: usize, liberties: Liberties, tuning: Tuning) {
+        (self.dst_offset, self.src_offset) = axes::normalize(axes, &mut self.outer);
+        let (outside_run, width) = axes::widened(&self.outer, width);
+        self.outer.truncate(outside_run.len());
         let mut choice = Choice {
-            copier: &mut copier,
+            copier: self,
             width,
             liberties,
             tuning,
         };
         let kernel = (choice.fill())
+            .or_else(|| choice.reverse())
             .or_else(|| choice.transpose())
             .or_else(|| choice.cells())
             .unwrap_or_else(|| choice.plain());
         tuning.record(kernel);
-        if copier.streams {
+        if self.streams {
             tuning.record(Kernel::Stream);
         }
-        copier
+    }
+
+    /// One that turns unsigned integers of `width` bytes into `f32` on the way, if a weave can.
+    pub fn widening(
+        axes: &[Axis],
+        width: usize,
+        liberties: Liberties,
+        tuning: Tuning,
+    ) -> Option<Self> {
+        let mut copier = Self::idle();
+        (copier.dst_offset, copier.src_offset) = axes::normalize(axes, &mut copier.outer);
+        let start = copier
+            .outer
+            .iter()
+            .position(|axis| axis.dst <= VECTOR as isize)?;
+        let (outer, row) = copier.outer.split_at(start);
+        let (outer, rows) = axes::split_inner(outer);
+        let cell = Cell::widening(row[0], &row[1..], width)?;
+        let (entry, weave) = Weave::new(tuning.isa, rows, row, &cell, width, liberties)?;
+        copier.outer.truncate(outer.len());
+        (copier.streams, copier.inner) = (weave.streams, Inner::Weave(entry, weave));
+        tuning.record(Kernel::WeaveCast);
+        Some(copier)
     }
 
     /// # Safety
@@ -114,6 +150,7 @@ impl Choice<'_> {
         self.liberties.stream && run >= self.tuning.shortest_stream()
     }
 
+    #[inline(always)]
     fn settle(&mut self, outer: usize, inner: Inner, streams: bool) {
         self.copier.outer.truncate(outer);
         (self.copier.inner, self.copier.streams) = (inner, streams);
@@ -130,6 +167,18 @@ impl Choice<'_> {
         let (outer, block) = Block::innermost(outer, bytes);
         self.settle(outer.len(), Inner::Block(entry, block), streams);
         Some(Kernel::Fill)
+    }
+
+    fn reverse(&mut self) -> Option<Kernel> {
+        let (run, outer) = self.copier.outer.split_last()?;
+        let (bytes, width) = (run.len * self.width, self.width as isize);
+        if (run.dst, run.src) != (width, -width) || bytes < VECTOR || self.streams(bytes) {
+            return None;
+        }
+        let entry = reverse::select(self.tuning.isa, self.width)?;
+        let (outer, block) = Block::innermost(outer, bytes);
+        self.settle(outer.len(), Inner::Block(entry, block), false);
+        Some(Kernel::Reverse)
     }
 
     fn transpose(&mut self) -> Option<Kernel> {

@@ -41,7 +41,8 @@ pub(super) unsafe fn run_serial(job: &Job) {
     // A transpose of whole lines cuts its own tiles.
     let is_wide = |rows: &Axis| rows.len.min(axes::split_inner(outer).1.len) * width >= LINE;
     if fits_a_tile || crossing.as_ref().is_none_or(is_wide) {
-        let copier = plan(&job.axes);
+        let mut copier = Copier::idle();
+        copier.plan(&job.axes, job.dst_width, job.liberties, job.tuning);
         if fits_a_tile || copier.transposes() || (crossing.is_none() && !copier.revisits_lines()) {
             return run_copier(&copier, job.dst, job.src);
         }

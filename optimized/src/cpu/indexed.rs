@@ -1,12 +1,13 @@
 //! Scatter and gather: offsets are looked up in batches, and each moves a block or one element.
 
+use std::array;
 use std::ops::Range;
-use std::ptr;
 
 use super::copier::Copier;
-use super::isa::{self, LINE};
+use super::isa::LINE;
 use super::job::{Job, Liberties};
 use super::kernels::cast::Cast;
+use super::kernels::pick::{self, GROUP, Owner, Picks};
 use super::tuning::Tuning;
 use super::{axes, disjoint, positions, threads};
 use crate::plan::{Direction, IndexedPlan};
@@ -84,12 +85,10 @@ pub(super) unsafe fn run(plan: &IndexedPlan) {
     let (lookups, all) = (Lookups(plan, tuning), plan.len());
     let cast = Cast::of(plan.inner.op, tuning.isa);
     // One block's gaps may hold another block, or the other side.
-    let job = Job {
-        liberties: Liberties::default(),
-        ..Job::new(&plan.inner, cast.as_ref(), tuning)
-    };
+    let mut job = Job::new(&plan.inner, cast.as_ref(), tuning);
+    job.liberties = Liberties::default();
     let block_bytes = job.cost().max(LINE);
-    let (threads, chunks) = tuning.threads_and_chunks(block_bytes.saturating_mul(all));
+    let (threads, pieces) = tuning.threads_and_pieces(block_bytes.saturating_mul(all));
 
     // SAFETY: the caller's promise. No two threads write one element, and each takes its
     // positions in order (F3).
@@ -102,15 +101,11 @@ pub(super) unsafe fn run(plan: &IndexedPlan) {
             });
         } else if plan.direction == Direction::Gather || !plan.may_repeat() {
             tuning.record(Kernel::Threaded);
-            let each = all.div_ceil(chunks);
-            threads::run(threads, all.div_ceil(each), &|chunk| {
-                move_blocks(
-                    &job,
-                    lookups,
-                    chunk * each..all.min((chunk + 1) * each),
-                    None,
-                )
+            threads::run_ranges((threads, pieces), all, &|positions| {
+                move_blocks(&job, lookups, positions, None)
             });
+        } else if !tuning.divides_destination(block_bytes, spread(lookups)) {
+            move_blocks(&job, lookups, 0..all, None);
         } else {
             tuning.record(Kernel::Threaded);
             let owners = threads.min(MOST_READERS.max(block_bytes / LINE));
@@ -121,26 +116,55 @@ pub(super) unsafe fn run(plan: &IndexedPlan) {
     }
 }
 
-/// One of several threads that divide the destination's pages between them.
-#[derive(Clone, Copy)]
-struct Owner {
-    number: usize,
-    owners: usize,
+/// How far apart the destinations of the first positions lie.
+///
+/// # Safety
+/// As [`Lookups::for_each`].
+unsafe fn spread(lookups: Lookups) -> usize {
+    let (mut low, mut high) = (isize::MAX, isize::MIN);
+    // SAFETY: the caller's promise.
+    unsafe {
+        lookups.for_each(0..lookups.0.len().min(BATCH), &mut |dst, _| {
+            dst.iter()
+                .for_each(|&offset| (low, high) = (low.min(offset), high.max(offset)))
+        });
+    }
+    high.abs_diff(low)
 }
 
-impl Owner {
-    /// Moves the offsets that are this owner's to the front, and returns how many they are.
-    fn keep_own(self, dst: &mut [isize], src: &mut [isize]) -> usize {
-        /// Fibonacci hashing, which spreads any regular stride evenly.
-        const GOLDEN: u32 = 0x9e37_79b9;
-        let mut kept = 0;
-        for i in 0..dst.len() {
-            let hash = ((dst[i] >> 12) as u32).wrapping_mul(GOLDEN);
-            (dst[kept], src[kept]) = (dst[i], src[i]);
-            kept += usize::from((u64::from(hash) * self.owners as u64) >> 32 == self.number as u64);
+/// Moves the offsets that are `owner`'s to the front, and returns how many they are.
+fn keep_own(owner: Owner, dst: &mut [isize], src: &mut [isize]) -> usize {
+    let (mut kept, whole) = (0, dst.len() / GROUP * GROUP);
+    for first in (0..whole).step_by(GROUP) {
+        let group: [_; GROUP] = array::from_fn(|i| (dst[first + i], src[first + i]));
+        for (to, from) in group {
+            (dst[kept], src[kept]) = (to, from);
+            kept += usize::from(owner.has(to));
         }
-        kept
     }
+    for i in whole..dst.len() {
+        (dst[kept], src[kept]) = (dst[i], src[i]);
+        kept += usize::from(owner.has(dst[i]));
+    }
+    kept
+}
+
+/// `positions` of a plan with one vector of entries.
+fn picks(plan: &IndexedPlan, positions: &Range<usize>, owner: Option<Owner>) -> Option<Picks> {
+    let ([lookup], &[step]) = (&plan.lookups[..], &plan.steps[..]) else {
+        return None;
+    };
+    Some(Picks {
+        entries: lookup
+            .entries
+            .wrapping_offset(positions.start as isize * lookup.steps[0]),
+        entry_step: lookup.steps[0],
+        len: positions.len(),
+        indexed: (lookup.extent as isize, lookup.stride),
+        step,
+        direction: plan.direction,
+        owner,
+    })
 }
 
 /// Does `block` at the offsets of each of `positions`, or only of those that `owner` has.
@@ -151,46 +175,88 @@ unsafe fn move_blocks(
     owner: Option<Owner>,
 ) {
     let (outer, width) = axes::widened(&block.axes, block.dst_width);
+    if block.cast.is_none()
+        && outer.is_empty()
+        && let Some(picks) = picks(lookups.0, &positions, owner)
+        && let Some(entry) = pick::select(lookups.0.lookups[0].dtype, width)
+    {
+        block.tuning.record(Kernel::Picked);
+        let skipped = positions.start as isize * picks.step;
+        let (to, from) = if picks.direction == Direction::Gather {
+            (skipped, 0)
+        } else {
+            (0, skipped)
+        };
+        // SAFETY: the caller's promise.
+        return unsafe { entry(block.dst.offset(to), block.src.offset(from), &picks) };
+    }
     let elements = match width {
         _ if block.cast.is_some() || !outer.is_empty() => None,
-        1 => Some(move_elements::<1> as unsafe fn(&Job, &[isize], &[isize])),
-        2 => Some(move_elements::<2> as _),
-        4 => Some(move_elements::<4> as _),
-        8 => Some(move_elements::<8> as _),
-        16 => Some(move_elements::<16> as _),
+        1 => Some(move_items::<1, false> as unsafe fn(&Job, usize, &[isize], &[isize])),
+        2 => Some(move_items::<2, false> as _),
+        3 => Some(move_items::<2, true> as _),
+        4 => Some(move_items::<4, false> as _),
+        5..8 => Some(move_items::<4, true> as _),
+        8 => Some(move_items::<8, false> as _),
+        9..16 => Some(move_items::<8, true> as _),
+        16..=32 => Some(move_items::<16, true> as _),
+        33..=64 => Some(move_items::<32, true> as _),
         _ => None,
     };
-    let copier = (elements.is_none() && block.cast.is_none())
-        .then(|| Copier::new(&block.axes, block.dst_width, block.liberties, block.tuning));
-    let mut moved = block.clone();
+    let mut copier = Copier::idle();
+    if elements.is_none() && block.cast.is_none() {
+        copier.plan(&block.axes, block.dst_width, block.liberties, block.tuning);
+    }
     // SAFETY: the caller's promise: the offsets are those of checked positions.
     unsafe {
         lookups.for_each(positions, &mut |dst, src| {
-            let len = owner.map_or(dst.len(), |owner| owner.keep_own(dst, src));
-            if let Some(move_elements) = elements {
-                return move_elements(block, &dst[..len], &src[..len]);
+            let len = owner.map_or(dst.len(), |owner| keep_own(owner, dst, src));
+            if let Some(move_items) = elements {
+                return move_items(block, width, &dst[..len], &src[..len]);
             }
-            for (&to, &from) in dst[..len].iter().zip(&*src) {
-                (moved.dst, moved.src) = (block.dst.offset(to), block.src.offset(from));
-                match &copier {
-                    Some(copier) => copier.run(moved.dst, moved.src),
-                    None => disjoint::run_serial(&moved),
-                }
+            let places = dst[..len]
+                .iter()
+                .zip(&*src)
+                .map(|(&to, &from)| (block.dst.offset(to), block.src.offset(from)));
+            if block.cast.is_none() {
+                return places.for_each(|(dst, src)| copier.run(dst, src));
+            }
+            let mut moved = block.clone();
+            for place in places {
+                (moved.dst, moved.src) = place;
+                disjoint::run_serial(&moved);
             }
         });
     }
 }
 
-unsafe fn move_elements<const W: usize>(block: &Job, dst: &[isize], src: &[isize]) {
-    /// Stores retire in order, so their misses overlap only if the lines are asked for early.
-    const AHEAD: usize = 32;
-    let (to, from) = (block.dst, block.src);
-    dst.iter()
-        .take(AHEAD)
-        .for_each(|&offset| isa::prefetch(to.wrapping_offset(offset)));
-    for (i, (&dst_offset, &src_offset)) in dst.iter().zip(src).enumerate() {
-        isa::prefetch(to.wrapping_offset(dst[(i + AHEAD).min(dst.len() - 1)]));
-        // SAFETY: the caller vouches for the element at each offset.
-        unsafe { ptr::copy_nonoverlapping(from.offset(src_offset), to.offset(dst_offset), W) };
+/// Moves items of `width` bytes, which is `W` or, if `TWICE`, up to twice that. Loads come in groups, as in [`pick`].
+unsafe fn move_items<const W: usize, const TWICE: bool>(
+    block: &Job,
+    width: usize,
+    dst: &[isize],
+    src: &[isize],
+) {
+    const ITEMS: usize = GROUP / 2;
+    // SAFETY: the caller vouches for the item at each offset, and both moves lie within it.
+    unsafe {
+        let (to, from, back) = (block.dst, block.src, if TWICE { width - W } else { 0 });
+        let load = |offset: isize| {
+            [0, back].map(|at| from.offset(offset).add(at).cast::<[u8; W]>().read())
+        };
+        let store = |offset: isize, [first, last]: [[u8; W]; 2]| {
+            to.offset(offset).cast::<[u8; W]>().write(first);
+            to.offset(offset).add(back).cast::<[u8; W]>().write(last);
+        };
+        let ((dst, dst_rest), (src, src_rest)) =
+            (dst.as_chunks::<ITEMS>(), src.as_chunks::<ITEMS>());
+        for (&dst, &src) in dst.iter().zip(src) {
+            let items = src.map(load);
+            (0..ITEMS).for_each(|item| store(dst[item], items[item]));
+        }
+        dst_rest
+            .iter()
+            .zip(src_rest)
+            .for_each(|(&to, &from)| store(to, load(from)));
     }
 }

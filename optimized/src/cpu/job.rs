@@ -43,6 +43,7 @@ pub(super) struct Job<'a> {
 unsafe impl Sync for Job<'_> {}
 
 impl<'a> Job<'a> {
+    #[inline(always)]
     pub fn new(plan: &Plan, cast: Option<&'a Cast>, tuning: Tuning) -> Self {
         Self {
             dst: plan.dst,
@@ -54,7 +55,7 @@ impl<'a> Job<'a> {
             liberties: Liberties {
                 blend: plan.owns_dst_gaps,
                 read_gaps: plan.owns_src_gaps,
-                stream: tuning.streams(plan.len() * plan.dst_width),
+                stream: tuning.streams(plan.len() * plan.dst_width, plan.source_bytes()),
             },
             tuning,
         }
@@ -103,9 +104,16 @@ impl<'a> Job<'a> {
 
     /// As [`Self::share`], for `work` that does its part so many times over.
     pub fn share_repeated(&self, repeats: usize, splittable: usize, work: &(dyn Fn(&Self) + Sync)) {
-        let (threads, chunks) = self
+        let reach = self
+            .dst_addresses()
+            .len()
+            .saturating_add(self.src_addresses().len());
+        if !self.tuning.may_share(reach.saturating_mul(repeats)) {
+            return work(self);
+        }
+        let (threads, pieces) = self
             .tuning
-            .threads_and_chunks(self.cost().saturating_mul(repeats));
+            .threads_and_pieces(self.cost().saturating_mul(repeats));
         let Some(index) = (threads > 1)
             .then(|| self.axis_to_cut(splittable, threads))
             .flatten()
@@ -113,16 +121,12 @@ impl<'a> Job<'a> {
             return work(self);
         };
         let (len, grain) = (self.axes[index].len, self.grain(index));
-        let grains = len.div_ceil(grain);
-        let chunks = chunks.min(grains);
-        let bound =
-            |chunk: usize| (grains / chunks * chunk + grains % chunks * chunk / chunks) * grain;
         // A blend spans only axes with strides up to a vector. If one of those lies outside the
         // cut, its gaps hold the elements of other chunks.
         let gaps_are_shared = index > 0 && self.axes[index - 1].dst <= VECTOR as isize;
         self.tuning.record(Kernel::Threaded);
-        threads::run(threads, chunks, &|chunk| {
-            let mut part = self.part(index, bound(chunk)..bound(chunk + 1).min(len));
+        threads::run_ranges((threads, pieces), len.div_ceil(grain), &|grains| {
+            let mut part = self.part(index, grains.start * grain..len.min(grains.end * grain));
             part.liberties.blend &= !gaps_are_shared;
             work(&part);
         });

@@ -27,9 +27,9 @@ unsafe fn run_serial(job: &Job, value: Bits) {
         .map_or(0, |last| last + 1);
     let (masked, block) = job.axes.split_at(blocks_from);
     let (_, inner) = axes::split_inner(&job.axes);
-    let entry = fill_where::select(job.tuning.isa, job.dst_width);
     let elementwise = |axes: &[Axis], dst: *mut u8, mask: *const u8| {
         let (outer, block) = Block::innermost(axes, job.dst_width);
+        let entry = fill_where::select(job.tuning.isa, &block);
         // SAFETY: each caller below passes a part of the job, with a mask for it.
         axes::for_each_offset(outer, |to, from| unsafe {
             entry(dst.offset(to), mask.offset(from), &(block, value))

@@ -7,7 +7,7 @@ use super::axes::{self, Axes};
 use super::isa::{Entry, InstructionSet, Vector, VectorKernel};
 use super::kernels::Unaligned;
 use super::tuning::Tuning;
-use crate::plan::{Axis, Lookup, Positions};
+use crate::plan::{self, Axis, Lookup, Positions};
 use crate::raw::RawView;
 use crate::strided::Strided;
 use crate::{DType, Result};
@@ -244,29 +244,32 @@ pub(super) unsafe fn count_true(mask: &RawView) -> usize {
 /// # Safety
 /// The mask is readable on the host, and `offsets` has room for one more than [`count_true`].
 pub(super) unsafe fn list_true(mask: &RawView, byte_strides: &[isize], mut offsets: *mut i64) {
-    const GROUP: usize = 16;
+    const GROUP: usize = 8;
     if mask.strided.is_empty() {
         return;
     }
-    let axes = beside(mask, &mask.strided, byte_strides);
+    let mut axes = beside(mask, &mask.strided, byte_strides);
+    plan::merge_neighbours(&mut axes);
     let (outer, row) = axes::split_inner(&axes);
     // SAFETY: these are the entries of the mask. Each stores an offset, and only a true one keeps it.
     axes::for_each_offset(outer, |offset, at| unsafe {
-        for group in (0..row.len).step_by(GROUP) {
-            let (entry, end) = (
-                |i: usize| mask.ptr.offset(at + i as isize * row.src),
-                row.len.min(group + GROUP),
-            );
-            if row.src == 1
-                && end - group == GROUP
-                && entry(group).cast::<[u8; GROUP]>().read() == [0; GROUP]
-            {
-                continue;
-            }
-            for i in group..end {
-                offsets.write(offset.wrapping_add((i as isize).wrapping_mul(row.dst)) as i64);
-                offsets = offsets.add(usize::from(*entry(i) != 0));
+        let entry = |i: usize| mask.ptr.offset(at + i as isize * row.src);
+        let mut list = |i: usize, entry: u8| {
+            offsets.write(offset.wrapping_add((i as isize).wrapping_mul(row.dst)) as i64);
+            offsets = offsets.add(usize::from(entry != 0));
+        };
+        // A word of entries at a time, so that no load waits for the stores, as in `pick`.
+        let whole = if row.src == 1 {
+            row.len / GROUP * GROUP
+        } else {
+            0
+        };
+        for first in (0..whole).step_by(GROUP) {
+            let word = u64::from_le_bytes(entry(first).cast::<[u8; GROUP]>().read());
+            if word != 0 {
+                (0..GROUP).for_each(|i| list(first + i, (word >> (8 * i)) as u8));
             }
         }
+        (whole..row.len).for_each(|i| list(i, *entry(i)));
     });
 }

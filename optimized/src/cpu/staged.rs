@@ -73,7 +73,10 @@ pub(super) fn scatter(job: &Job, packed: &[Axis]) -> Copier {
     )
 }
 
+#[derive(Default)]
 struct Stages {
+    /// Does it all, in place of the stages.
+    fused: Option<Copier>,
     gather: Option<Copier>,
     /// The starts of the rows to convert, and their length.
     rows: (Axes, usize),
@@ -89,6 +92,23 @@ impl Stages {
                 && stride == width as isize
                 && (inner.len >= SHORTEST_ROW || tile.len() == 1)
         };
+        if order == Order::Any
+            && job.cast.is_some_and(|cast| cast.widens_to_f32)
+            && !in_place(inner.src, job.src_width)
+        {
+            let fused = Copier::widening(&tile, job.src_width, job.liberties, job.tuning);
+            if fused.is_some() {
+                return Self {
+                    fused,
+                    ..Self::default()
+                };
+            }
+        }
+        if order == Order::Any
+            && let Some(stages) = Self::narrowing_first(job, &tile)
+        {
+            return stages;
+        }
         let reads_in_place = in_place(inner.src, job.src_width) && order == Order::Any;
         let writes_in_place = in_place(inner.dst, job.dst_width)
             && tile.iter().all(|axis| axis.src != 0)
@@ -114,16 +134,39 @@ impl Stages {
         let (mut rows, ..) = axes::normalized(&rows);
         let length = rows.pop().map_or(1, |row| row.len);
         Self {
+            fused: None,
             gather,
             rows: (rows, length),
             scatter,
         }
+    }
+
+    /// Converts along an outer axis where the source is contiguous, so that what is rearranged is the narrower form.
+    fn narrowing_first(job: &Job, tile: &[Axis]) -> Option<Self> {
+        let is_run = |axis: &Axis| axis.src == job.src_width as isize && axis.len >= SHORTEST_ROW;
+        let index = axes::split_inner(tile)
+            .0
+            .iter()
+            .position(is_run)
+            .filter(|_| job.dst_width < job.src_width)?;
+        let mut input: Axes = tile.iter().copied().collect();
+        input[index..].rotate_left(1);
+        let mut output = input.clone();
+        axes::pack_source(&mut output, job.dst_width);
+        let mut rows = axes::source_to_source(&output, &input);
+        let length = rows.pop()?.len;
+        Some(Self {
+            rows: (rows, length),
+            scatter: Some(scatter(job, &output)),
+            ..Self::default()
+        })
     }
 }
 
 /// # Safety
 /// The job is valid. If source and destination overlap,
 /// visiting the destination in `order` reads each source element before it is overwritten.
+#[inline(never)]
 pub(super) unsafe fn run(job: &Job, order: Order) {
     let (mut input, mut output) = (Buffer::new(), Buffer::new());
     let (input, output) = (input.as_mut_ptr(), output.as_mut_ptr());
@@ -134,6 +177,9 @@ pub(super) unsafe fn run(job: &Job, order: Order) {
         // SAFETY: the stages were planned for this tile, which fits the buffers. Each reads what the
         // one before it wrote, and none has the job's memory on both sides if that overlaps.
         unsafe {
+            if let Some(fused) = &stages.fused {
+                return fused.run(dst, src);
+            }
             if let Some(gather) = &stages.gather {
                 gather.run(input, src);
                 src = input;
@@ -155,9 +201,12 @@ pub(super) unsafe fn run(job: &Job, order: Order) {
             }
         }
     };
-    Tiling::new(&job.axes, capacity(job), order).for_each(
-        job,
-        |tile| Stages::new(job, tile, order),
-        run,
-    );
+    let capacity = capacity(job);
+    let tiling = if job.dst_width < job.src_width {
+        // It converts along the source, which takes long runs.
+        Tiling::with_source_run(&job.axes, capacity, order, capacity.div_ceil(16))
+    } else {
+        Tiling::new(&job.axes, capacity, order)
+    };
+    tiling.for_each(job, |tile| Stages::new(job, tile, order), run);
 }

@@ -341,6 +341,7 @@ fn short_inner_axes_at_every_length() {
         }
     }
     bench.assert_ran(&[
+        Kernel::Reverse,
         Kernel::Paint,
         Kernel::Weave,
         Kernel::Shuffle,
@@ -434,7 +435,19 @@ fn casts_at_every_length_and_in_any_layout() {
             bench.check(&cast(case));
         }
     }
-    bench.assert_ran(&[Kernel::Cast, Kernel::Tiled]);
+    for (from, to) in [(U8, F32), (U16, F32), (F32, U8), (F64, F16)] {
+        for channels in 1..=4 {
+            let cast = |axes: &[_]| Case {
+                op: Op::Cast { from, to },
+                ..copy(to.size(), axes)
+            };
+            let c = channels as isize;
+            bench.sweep(70, |n| cast(&[(channels, n as isize, 1), (n, 1, c)]));
+            bench.sweep(70, |n| cast(&[(n, c, 1), (channels, 1, 80)]));
+            bench.sweep(40, |n| cast(&[(n, c, -c), (channels, 1, 1)]));
+        }
+    }
+    bench.assert_ran(&[Kernel::Cast, Kernel::WeaveCast, Kernel::Tiled]);
 }
 
 #[test]

@@ -3,15 +3,27 @@
 //! Rayon's `join`, `scope` and parallel iterators wait for jobs that may never start, and run
 //! other people's jobs while they wait. Under a lock, either can deadlock. Here the caller never
 //! enters rayon's scheduler, and waits only for chunks that a running helper has claimed.
+//!
+//! Waking a pool takes as long as copying a megabyte, so a helper that had work waits a moment for
+//! the same caller's next call before it goes back.
 
 use std::any::Any;
+use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
 
-/// Polls before the caller sleeps: some tens of microseconds, about the time of a small chunk.
-const SPINS: usize = 2_000;
+/// How long a helper waits for the next call, and the caller for the last chunk before it sleeps.
+const PATIENCE: Duration = Duration::from_micros(50);
+/// Memory has no more bandwidth to give to more threads than this.
+const MOST_THREADS: usize = u64::BITS as usize;
+
+thread_local! {
+    /// A thread's rayon pool never changes, so its helpers are always from the right one.
+    static CREW: Arc<Crew> = Arc::default();
+}
 
 type Work<'a> = dyn Fn(usize) + Sync + 'a;
 
@@ -38,7 +50,7 @@ unsafe impl Send for Shared {}
 unsafe impl Sync for Shared {}
 
 impl Shared {
-    /// Claims and runs chunks until none is left. Returns whether that finished the whole work.
+    /// Claims and runs chunks until none is left. Returns whether it got any.
     fn drain(&self, home: usize) -> bool {
         let mut done = 0;
         for share in self.shares[home..].iter().chain(&self.shares[..home]) {
@@ -50,7 +62,7 @@ impl Shared {
                 // SAFETY: this chunk is claimed and unfinished, so the caller is still in `run`.
                 let work = unsafe { &*self.work };
                 if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| work(chunk))) {
-                    let mut first = self.panic.lock().unwrap_or_else(PoisonError::into_inner);
+                    let mut first = lock(&self.panic);
                     match *first {
                         None => *first = Some(payload),
                         // Its destructor could panic, and nothing may unwind out of here.
@@ -60,8 +72,103 @@ impl Shared {
                 done += 1;
             }
         }
-        done > 0 && self.unfinished.fetch_sub(done, Ordering::AcqRel) == done
+        if done > 0 && self.unfinished.fetch_sub(done, Ordering::AcqRel) == done && home != 0 {
+            self.caller.unpark();
+        }
+        done > 0
     }
+}
+
+/// The helpers of one calling thread.
+#[derive(Default)]
+struct Crew {
+    latest: Mutex<Option<Arc<Shared>>>,
+    calls: AtomicUsize,
+    /// A bit for each share whose helper is queued, working or waiting.
+    present: AtomicU64,
+}
+
+impl Crew {
+    fn announce(self: &Arc<Self>, shared: &Arc<Shared>) {
+        *lock(&self.latest) = Some(Arc::clone(shared));
+        self.calls.fetch_add(1, Ordering::SeqCst);
+        for home in 1..shared.shares.len() {
+            if self.enlist(home) {
+                let crew = Arc::clone(self);
+                rayon::spawn(move || crew.help(home));
+            }
+        }
+    }
+
+    /// Marks the helper for `home` as present, and says whether it was absent.
+    fn enlist(&self, home: usize) -> bool {
+        self.present.fetch_or(1 << home, Ordering::SeqCst) & 1 << home == 0
+    }
+
+    fn help(&self, home: usize) {
+        loop {
+            let seen = self.calls.load(Ordering::SeqCst);
+            let latest = lock(&self.latest).clone();
+            let is_called = || self.calls.load(Ordering::SeqCst) != seen;
+            if latest.is_some_and(|shared| home < shared.shares.len() && shared.drain(home))
+                && soon(is_called)
+            {
+                continue;
+            }
+            self.present.fetch_and(!(1 << home), Ordering::SeqCst);
+            // A call that came just now counted on this helper.
+            if !(is_called() && self.enlist(home)) {
+                return;
+            }
+        }
+    }
+}
+
+/// Whether `condition` comes true within [`PATIENCE`].
+fn soon(condition: impl Fn() -> bool) -> bool {
+    let start = Instant::now();
+    while start.elapsed() < PATIENCE {
+        for _ in 0..64 {
+            if condition() {
+                return true;
+            }
+            std::hint::spin_loop();
+        }
+        // The thread that is waited for may need this core.
+        thread::yield_now();
+    }
+    condition()
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Calls `work` with ranges that make up `0..len`, up to `pieces` of them for each of `threads`.
+///
+/// Each piece is half of what is left of a thread's share: few to set up, and the last are small
+/// enough to even out the finish.
+pub(crate) fn run_ranges(
+    (threads, pieces): (usize, usize),
+    len: usize,
+    work: &(dyn Fn(Range<usize>) + Sync),
+) {
+    let threads = threads.min(len).min(MOST_THREADS);
+    let share_start = |thread: usize| len / threads * thread + len % threads * thread / threads;
+    run(threads, threads * pieces, &|chunk| {
+        let (thread, piece) = (chunk / pieces, chunk % pieces);
+        let (start, end) = (share_start(thread), share_start(thread + 1));
+        let bound = |piece| {
+            if piece == pieces {
+                end
+            } else {
+                end - ((end - start) >> piece)
+            }
+        };
+        if bound(piece) < bound(piece + 1) {
+            work(bound(piece)..bound(piece + 1));
+        }
+    });
 }
 
 /// Calls `work` once with each of `0..chunks`, on at most `threads` threads, the caller included.
@@ -69,7 +176,7 @@ impl Shared {
 /// Helpers come from the caller's rayon pool, or the global one. A panic in `work` resumes in the
 /// caller once every chunk has ended.
 pub(crate) fn run(threads: usize, chunks: usize, work: &Work<'_>) {
-    let threads = threads.min(chunks);
+    let threads = threads.min(chunks).min(MOST_THREADS);
     if threads <= 1 {
         return (0..chunks).for_each(work);
     }
@@ -86,29 +193,17 @@ pub(crate) fn run(threads: usize, chunks: usize, work: &Work<'_>) {
         panic: Mutex::new(None),
         caller: thread::current(),
     });
-    for home in 1..threads {
-        let shared = Arc::clone(&shared);
-        rayon::spawn(move || {
-            if shared.drain(home) {
-                shared.caller.unpark();
-            }
-        });
-    }
+    CREW.try_with(Arc::clone)
+        .unwrap_or_default()
+        .announce(&shared);
     shared.drain(0);
-    let mut spins = 0;
-    while shared.unfinished.load(Ordering::Acquire) != 0 {
-        if spins < SPINS {
-            spins += 1;
-            std::hint::spin_loop();
-        } else {
+    let is_finished = || shared.unfinished.load(Ordering::Acquire) == 0;
+    if !is_finished() && !soon(is_finished) {
+        while !is_finished() {
             thread::park();
         }
     }
-    let payload = shared
-        .panic
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .take();
+    let payload = lock(&shared.panic).take();
     if let Some(payload) = payload {
         panic::resume_unwind(payload);
     }
@@ -142,6 +237,31 @@ mod tests {
         for threads in 0..6 {
             (0..40).for_each(|chunks| assert_each_chunk_runs_once(threads, chunks));
         }
+    }
+
+    #[test]
+    fn ranges_cover_the_length_once() {
+        for (threads, pieces) in [(1, 1), (2, 1), (2, 6), (3, 2), (100, 3)] {
+            for len in [0, 1, 2, 7, 64, 1001] {
+                let ranges = Mutex::new(Vec::new());
+                run_ranges((threads, pieces), len, &|range| lock(&ranges).extend(range));
+                lock(&ranges).sort_unstable();
+                assert!(lock(&ranges).iter().copied().eq(0..len));
+            }
+        }
+    }
+
+    /// Each call needs both threads, and the pauses fall on either side of the helper's patience.
+    #[test]
+    fn no_call_misses_a_helper_that_is_leaving() {
+        let both_running = Barrier::new(2);
+        pool(2).install(|| {
+            for pause in 0..400 {
+                run(2, 2, &|_| _ = both_running.wait());
+                let start = Instant::now();
+                while start.elapsed() < PATIENCE * pause / 200 {}
+            }
+        });
     }
 
     #[test]

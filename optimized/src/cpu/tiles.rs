@@ -38,10 +38,15 @@ impl Tiling {
     /// Tiles of at most `capacity` source elements. Unless the order is free, each is a stretch of
     /// consecutive destination elements.
     pub fn new(axes: &[Axis], capacity: usize, order: Order) -> Self {
+        Self::with_source_run(axes, capacity, order, 1 << (capacity.ilog2() / 2))
+    }
+
+    /// As [`Self::new`]. Where the source crosses the destination, a tile has `run` positions along it.
+    pub fn with_source_run(axes: &[Axis], capacity: usize, order: Order, run: usize) -> Self {
         let mut extents: PerAxis<usize> = axes.iter().map(|_| 1).collect();
         let mut held = 1;
         if let Some(index) = crossing_axis(axes).filter(|_| order == Order::Any) {
-            extents[index] = axes[index].len.min(1 << (capacity.ilog2() / 2));
+            extents[index] = axes[index].len.min(run);
             held = extents[index];
         }
         for (axis, len) in axes.iter().zip(&mut extents).rev() {
@@ -68,6 +73,7 @@ impl Tiling {
 
     /// Calls `run` with the addresses of each tile, and with what `plan` made of its axes. Tiles at
     /// the far edges are smaller, so `plan` is called up to four times.
+    #[inline(never)]
     pub fn for_each<P>(
         &self,
         job: &Job,
@@ -83,7 +89,13 @@ impl Tiling {
     /// Calls `visit` with a number below 4 for each tile's shape, its axes, and its addresses.
     fn visit(&self, job: &Job, visit: &mut dyn FnMut(usize, &[Axis], *mut u8, *const u8)) {
         let cut = (0..job.axes.len()).filter(|&index| self.extents[index] < job.axes[index].len);
-        let cut: PerAxis<usize> = cut.collect();
+        let mut cut: PerAxis<usize> = cut.collect();
+        if self.order == Order::Any {
+            // Reads are what a core waits for, so neighbouring tiles follow the source.
+            cut.sort_unstable_by_key(|&index| {
+                std::cmp::Reverse(job.axes[index].src.unsigned_abs())
+            });
+        }
         if !cut.is_empty() {
             job.tuning.record(Kernel::Tiled);
         }

@@ -10,6 +10,9 @@ use crate::testing::{Kernel, Settings};
 /// Bytes in a tile or a staging buffer: two fit a first-level cache.
 pub(super) const TILE_BYTES: usize = 16 << 10;
 
+/// Waking a sleeping thread costs the caller about as much as moving this.
+const BYTES_PER_THREAD: usize = 512 << 10;
+
 thread_local! {
     static OVERRIDE: Cell<Option<(Settings, NonNull<AtomicU32>)>> = const { Cell::new(None) };
 }
@@ -75,12 +78,14 @@ impl Tuning {
 
     /// Whether moving so many `elements` pays for building a pattern, or a list of moves.
     pub(super) fn plans_ahead(self, elements: usize) -> bool {
-        elements >= 512 || self.settings.eager_vectors
+        elements >= 768 || self.settings.eager_vectors
     }
 
-    /// Whether a destination of `bytes` would only flush the last-level cache.
-    pub(super) fn streams(self, bytes: usize) -> bool {
-        bytes >= 24 << 20 || self.settings.eager_streaming
+    /// Whether writing so many bytes, and reading so many, would only flush the last-level cache.
+    pub(super) fn streams(self, written: usize, read: usize) -> bool {
+        const CACHE: usize = 32 << 20;
+        (written >= CACHE / 4 && written.saturating_add(read) >= CACHE)
+            || self.settings.eager_streaming
     }
 
     /// The shortest run to stream. The partial lines at its ends are stored as usual.
@@ -104,8 +109,8 @@ impl Tuning {
     pub(super) fn transpose_tile(self, streams: bool) -> (usize, usize) {
         match (self.settings.small_tiles, streams) {
             (true, _) => (16, 2),
-            (_, false) => (64, 4),
-            (_, true) => (64, 16),
+            (_, false) => (256, 16),
+            (_, true) => (128, 8),
         }
     }
 
@@ -114,25 +119,32 @@ impl Tuning {
         if self.settings.eager_threads { 1 } else { 512 }
     }
 
-    /// How many threads and chunks suit work that touches `bytes`.
-    pub(super) fn threads_and_chunks(self, bytes: usize) -> (usize, usize) {
-        /// Waking a sleeping thread costs the caller about as much as moving this.
-        const BYTES_PER_THREAD: usize = 512 << 10;
-        const CHUNK_BYTES: usize = 256 << 10;
-        const MOST_CHUNKS_PER_THREAD: usize = 16;
+    /// Whether work that touches at most `bytes` could be worth a second thread.
+    #[inline]
+    pub(super) fn may_share(self, bytes: usize) -> bool {
+        bytes >= 2 * BYTES_PER_THREAD || self.settings.eager_threads
+    }
+
+    /// Whether a scatter of blocks over `bytes` gains from threads that must each read the whole index.
+    /// It does if moving a block takes much longer than looking it up.
+    pub(super) fn divides_destination(self, block_bytes: usize, bytes: usize) -> bool {
+        block_bytes >= 512 || bytes >= 4 << 20 || self.settings.eager_threads
+    }
+
+    /// How many threads suit work that touches `bytes`, and in how many pieces each takes its share.
+    pub(super) fn threads_and_pieces(self, bytes: usize) -> (usize, usize) {
+        const SMALLEST_PIECE: usize = 256 << 10;
+        const MOST_PIECES: usize = 6;
 
         if self.settings.eager_threads {
-            let threads = rayon::current_num_threads().max(2);
-            return (threads, threads + 1);
+            return (rayon::current_num_threads().max(2), 2);
         }
         // Asking for the pool's size starts the global pool, which small calls must not do.
-        let threads = match bytes / BYTES_PER_THREAD {
-            0 | 1 => return (1, 1),
-            wanted => wanted.min(rayon::current_num_threads()),
-        };
-        (
-            threads,
-            threads * (bytes / CHUNK_BYTES / threads).clamp(1, MOST_CHUNKS_PER_THREAD),
-        )
+        if !self.may_share(bytes) {
+            return (1, 1);
+        }
+        let threads = rayon::current_num_threads().min(bytes / BYTES_PER_THREAD);
+        let halvings = (bytes / threads / SMALLEST_PIECE).max(1).ilog2() as usize;
+        (threads, MOST_PIECES.min(halvings + 1))
     }
 }

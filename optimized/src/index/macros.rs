@@ -1,6 +1,9 @@
 //! The `ix!` macro.
 
-/// An [`Index`](crate::Index) in Python's syntax, with Rust expressions as its parts.
+use super::item::sealed::Append;
+use super::{Index, IndexItem};
+
+/// An [`Index`] in Python's syntax, with Rust expressions as its parts.
 ///
 /// ```
 /// use setitem::{ViewMut, ix};
@@ -16,73 +19,75 @@
 /// # Ok::<(), setitem::Error>(())
 /// ```
 ///
-/// A part is any [`SliceBound`](crate::SliceBound), and an item any [`IndexItem`](crate::IndexItem). Bare literals are
+/// A part is any [`SliceBound`](crate::SliceBound), and an item any [`IndexItem`]. Bare literals are
 /// `i64`. Put a path in parentheses, since `a::b` is a slice here. Without arrays, nothing is allocated.
 #[macro_export]
 macro_rules! ix {
     () => { $crate::Index::new() };
-    ($($tokens:tt)+) => {{
-        let mut index = $crate::Index::new();
-        $crate::__ix_items!(index [] $($tokens)+ ,);
-        index
-    }};
+    // One expression, so that temporaries in the items live as long as those around the index.
+    ($($tokens:tt)+) => { $crate::__ix_items!([] [] $($tokens)+ ,) };
 }
 
-/// Splits at commas, up to four tokens a step to stay under the recursion limit.
+/// Splits at commas, up to four tokens a step to stay under the recursion limit: `[finished items] [current item] rest`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __ix_items {
-    ($index:ident [] $(,)?) => {};
-    ($index:ident [$($item:tt)*] , $($rest:tt)*) => {
-        $crate::__ix_item!($index $($item)*);
-        $crate::__ix_items!($index [] $($rest)*);
+    ([$([$($item:tt)*])*] [] $(,)?) => { $crate::__private::index($crate::__ix_list!($([$($item)*])*)) };
+    ([$($done:tt)*] [$($item:tt)*] , $($rest:tt)*) => {
+        $crate::__ix_items!([$($done)* [$($item)*]] [] $($rest)*)
     };
-    ($index:ident [$($item:tt)*] $a:tt , $($rest:tt)*) => {
-        $crate::__ix_item!($index $($item)* $a);
-        $crate::__ix_items!($index [] $($rest)*);
+    ([$($done:tt)*] [$($item:tt)*] $a:tt , $($rest:tt)*) => {
+        $crate::__ix_items!([$($done)* [$($item)* $a]] [] $($rest)*)
     };
-    ($index:ident [$($item:tt)*] $a:tt $b:tt , $($rest:tt)*) => {
-        $crate::__ix_item!($index $($item)* $a $b);
-        $crate::__ix_items!($index [] $($rest)*);
+    ([$($done:tt)*] [$($item:tt)*] $a:tt $b:tt , $($rest:tt)*) => {
+        $crate::__ix_items!([$($done)* [$($item)* $a $b]] [] $($rest)*)
     };
-    ($index:ident [$($item:tt)*] $a:tt $b:tt $c:tt , $($rest:tt)*) => {
-        $crate::__ix_item!($index $($item)* $a $b $c);
-        $crate::__ix_items!($index [] $($rest)*);
+    ([$($done:tt)*] [$($item:tt)*] $a:tt $b:tt $c:tt , $($rest:tt)*) => {
+        $crate::__ix_items!([$($done)* [$($item)* $a $b $c]] [] $($rest)*)
     };
-    ($index:ident [$($item:tt)*] $a:tt $b:tt $c:tt $d:tt $($rest:tt)*) => {
-        $crate::__ix_items!($index [$($item)* $a $b $c $d] $($rest)*);
+    ($done:tt [$($item:tt)*] $a:tt $b:tt $c:tt $d:tt $($rest:tt)*) => {
+        $crate::__ix_items!($done [$($item)* $a $b $c $d] $($rest)*)
     };
+}
+
+/// Chains the items by method calls, which need no recursion.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __ix_list {
+    ($([$($item:tt)*])*) => { $crate::__private::Items((), ())$(.then($crate::__ix_item!($($item)*)))* };
 }
 
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __ix_item {
-    ($index:ident) => { ::core::compile_error!("an index item is missing between commas") };
-    ($index:ident ...) => { $index.push_ellipsis() };
-    ($index:ident None) => { $index.push_new_axis() };
-    ($index:ident $($tokens:tt)+) => { $crate::__ix_parts!($index [] [] $($tokens)+) };
+    () => { ::core::compile_error!("an index item is missing between commas") };
+    (...) => { $crate::__private::Punctuation::Ellipsis };
+    (None) => { $crate::__private::Punctuation::NewAxis };
+    // A reference starts no slice, so it may hold a path.
+    (& $($array:tt)+) => { & $($array)+ };
+    ($($tokens:tt)+) => { $crate::__ix_parts!([] [] $($tokens)+) };
 }
 
 /// Splits one item at colons: `[finished parts] [current part] rest`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __ix_parts {
-    ($index:ident [] [$($item:tt)+]) => { $index.push($crate::__ix_value!($($item)+)) };
-    ($index:ident [$start:tt] $end:tt) => { $crate::__ix_parts!($index [$start $end] []) };
-    ($index:ident [$start:tt $end:tt] $step:tt) => {
-        $index.push_slice($crate::__ix_bound!$start, $crate::__ix_bound!$end, $crate::__ix_bound!$step)
+    ([] [$($item:tt)+]) => { $crate::__ix_value!($($item)+) };
+    ([$start:tt] $end:tt) => { $crate::__ix_parts!([$start $end] []) };
+    ([$start:tt $end:tt] $step:tt) => {
+        $crate::__private::Punctuation::Slice($crate::__ix_bound!$start, $crate::__ix_bound!$end, $crate::__ix_bound!$step)
     };
-    ($index:ident $parts:tt $part:tt) => {
+    ($parts:tt $part:tt) => {
         ::core::compile_error!("a slice has at most three parts; put a path in parentheses")
     };
-    ($index:ident [$($parts:tt)*] $part:tt : $($rest:tt)*) => {
-        $crate::__ix_parts!($index [$($parts)* $part] [] $($rest)*)
+    ([$($parts:tt)*] $part:tt : $($rest:tt)*) => {
+        $crate::__ix_parts!([$($parts)* $part] [] $($rest)*)
     };
-    ($index:ident [$($parts:tt)*] $part:tt :: $($rest:tt)*) => {
-        $crate::__ix_parts!($index [$($parts)* $part []] [] $($rest)*)
+    ([$($parts:tt)*] $part:tt :: $($rest:tt)*) => {
+        $crate::__ix_parts!([$($parts)* $part []] [] $($rest)*)
     };
-    ($index:ident $parts:tt [$($part:tt)*] $next:tt $($rest:tt)*) => {
-        $crate::__ix_parts!($index $parts [$($part)* $next] $($rest)*)
+    ($parts:tt [$($part:tt)*] $next:tt $($rest:tt)*) => {
+        $crate::__ix_parts!($parts [$($part)* $next] $($rest)*)
     };
 }
 
@@ -107,6 +112,62 @@ macro_rules! __ix_value {
     ($literal:literal) => { $crate::__ix_value!(@literal $literal) };
     (($value:expr)) => { $value };
     ($value:expr) => { $value };
+}
+
+/// The items that are syntax in Python, and no value in Rust.
+#[derive(Debug)]
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum Punctuation {
+    Slice(Option<i64>, Option<i64>, Option<i64>),
+    NewAxis,
+    Ellipsis,
+}
+
+impl Append<'_> for Punctuation {
+    #[inline(always)]
+    fn append_to(self, index: &mut Index<'_>) {
+        match self {
+            Self::Slice(start, end, step) => index.push_slice(start, end, step),
+            Self::NewAxis => index.push_new_axis(),
+            Self::Ellipsis => index.push_ellipsis(),
+        };
+    }
+}
+
+/// Some items, and the one after them. `Items((), ())` is none at all.
+#[derive(Debug)]
+pub struct Items<Earlier, Last>(pub Earlier, pub Last);
+
+impl<Earlier, Last> Items<Earlier, Last> {
+    /// Adds an item.
+    #[inline(always)]
+    pub fn then<'a, Next: IndexItem<'a>>(self, next: Next) -> Items<Self, Next> {
+        Items(self, next)
+    }
+}
+
+impl Append<'_> for Items<(), ()> {
+    #[inline(always)]
+    fn append_to(self, _: &mut Index<'_>) {}
+}
+
+impl<'a, A, B, Last: Append<'a>> Append<'a> for Items<Items<A, B>, Last>
+where
+    Items<A, B>: Append<'a>,
+{
+    #[inline(always)]
+    fn append_to(self, index: &mut Index<'a>) {
+        self.0.append_to(index);
+        self.1.append_to(index);
+    }
+}
+
+/// The index that has `items`.
+#[inline(always)]
+pub fn index<'a>(items: impl IndexItem<'a>) -> Index<'a> {
+    let mut index = Index::new();
+    index.push(items);
+    index
 }
 
 /// Makes a bare literal `i64`: the inherent method wins where inference allows it, and the trait takes the rest.

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 pub(crate) use array::IndexArray;
 pub(crate) use by_axis::Taken;
 pub use item::{IndexElement, IndexItem, SliceBound};
-pub use macros::{Literal, SuffixedLiteral};
+pub use macros::{Items, Literal, Punctuation, SuffixedLiteral, index};
 pub(crate) use resolve::{Pick, Picks};
 
 use crate::MAX_RANK;
@@ -58,7 +58,7 @@ enum Item {
 
 impl<'a> Index<'a> {
     /// An index with no items, which selects everything.
-    #[inline]
+    #[inline(always)]
     pub fn new() -> Self {
         Self {
             items: SmallVec::new(),
@@ -69,14 +69,14 @@ impl<'a> Index<'a> {
     }
 
     /// Appends an integer, an integer array or a mask.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, item: impl IndexItem<'a>) -> &mut Self {
         item.append_to(self);
         self
     }
 
     /// Appends `start:end:step`.
-    #[inline]
+    #[inline(always)]
     pub fn push_slice(
         &mut self,
         start: Option<i64>,
@@ -87,18 +87,18 @@ impl<'a> Index<'a> {
     }
 
     /// Appends `None`: a new extent of 1.
-    #[inline]
+    #[inline(always)]
     pub fn push_new_axis(&mut self) -> &mut Self {
         self.push_item(Item::NewAxis)
     }
 
     /// Appends `...`: every axis that the other items leave.
-    #[inline]
+    #[inline(always)]
     pub fn push_ellipsis(&mut self) -> &mut Self {
         self.push_item(Item::Ellipsis)
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_item(&mut self, item: Item) -> &mut Self {
         match item {
             Item::Integer(_) | Item::HugeInteger | Item::Slice(_) => self.named += 1,

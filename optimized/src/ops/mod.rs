@@ -73,6 +73,13 @@ unsafe fn select_and_assign(
     // SAFETY: a selection stays inside `x`; the rest is the caller's promise.
     unsafe {
         match selection.select(x, &mut target)? {
+            None if selection
+                .as_index()
+                .is_some_and(|index| index.by_axis(x.strided.rank()).is_some()) =>
+            {
+                // The short way has been tried.
+                plan_and_copy(backend, &target, value)
+            }
             None => copy(backend, &target, value),
             Some(picks) => picked::scatter(backend, x, &target, &picks, value),
         }

@@ -68,7 +68,7 @@ pub struct Plan {
 
 impl Plan {
     /// Pairs each element of `dst`, which is not empty, with the one of `src` that `src_strides` gives.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(dst: &RawView, src: &RawView, src_strides: &[isize], op: Op) -> Self {
         let mut plan = Self {
             dst: dst.ptr,
@@ -100,21 +100,8 @@ impl Plan {
     /// Restores what `axes` promises after an edit.
     #[inline]
     pub(crate) fn simplify(&mut self) {
-        for axis in &mut self.axes {
-            if axis.dst < 0 {
-                let last = axis.len as isize - 1;
-                self.dst = self.dst.wrapping_offset(axis.dst * last);
-                self.src = self.src.wrapping_offset(axis.src * last);
-                (axis.dst, axis.src) = (-axis.dst, -axis.src);
-            }
-        }
-        if !self
-            .axes
-            .is_sorted_by(|outer, inner| outer.dst >= inner.dst)
-        {
-            self.axes.sort_unstable_by_key(|axis| -axis.dst);
-        }
-        merge_neighbours(&mut self.axes);
+        let (dst, src) = simplify(&mut self.axes);
+        (self.dst, self.src) = (self.dst.wrapping_offset(dst), self.src.wrapping_offset(src));
     }
 
     /// The number of elements.
@@ -124,9 +111,25 @@ impl Plan {
     }
 }
 
+/// Makes of `axes` what [`Plan::axes`] promises. Returns the destination and source offsets of their new first element.
+#[inline]
+pub(crate) fn simplify(axes: &mut PerAxis<Axis>) -> (isize, isize) {
+    let (mut dst, mut src) = (0, 0);
+    for axis in axes.iter_mut().filter(|axis| axis.dst < 0 && axis.len > 1) {
+        let last = axis.len as isize - 1;
+        (dst, src) = (dst + axis.dst * last, src + axis.src * last);
+        (axis.dst, axis.src) = (-axis.dst, -axis.src);
+    }
+    if !axes.is_sorted_by(|outer, inner| outer.dst >= inner.dst) {
+        axes.sort_unstable_by_key(|axis| std::cmp::Reverse(axis.dst));
+    }
+    merge_neighbours(axes);
+    (dst, src)
+}
+
 /// Drops extents of 1, and joins each axis that continues its inner neighbour on both sides.
 #[inline]
-fn merge_neighbours(axes: &mut PerAxis<Axis>) {
+pub(crate) fn merge_neighbours(axes: &mut PerAxis<Axis>) {
     let mut kept = 0usize;
     for next in 0..axes.len() {
         let inner = axes[next];

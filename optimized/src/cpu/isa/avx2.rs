@@ -121,6 +121,18 @@ impl Lanes for __m256i {
     }
 
     #[inline(always)]
+    unsafe fn choose(self, zero: Self, other: Self) -> Self {
+        // SAFETY: the caller vouches for the instructions.
+        unsafe { _mm256_blendv_epi8(other, zero, _mm256_cmpeq_epi8(self, _mm256_setzero_si256())) }
+    }
+
+    #[inline(always)]
+    unsafe fn to_f32(self) -> Self {
+        // SAFETY: the caller vouches for the instructions.
+        unsafe { _mm256_castps_si256(_mm256_cvtepi32_ps(self)) }
+    }
+
+    #[inline(always)]
     unsafe fn and(self, other: Self) -> Self {
         // SAFETY: the caller vouches for the instructions.
         unsafe { _mm256_and_si256(self, other) }

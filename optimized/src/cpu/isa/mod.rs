@@ -170,6 +170,10 @@ pub(super) trait Lanes: Vector {
     unsafe fn shuffle(self, picks: Self) -> Self;
     /// Interleaves the `W`-byte elements of each lane's lower halves, then of its upper halves.
     unsafe fn zip<const W: usize>(self, other: Self) -> [Self; 2];
+    /// Each byte of `zero` where that of `self` is zero, and of `other` where it is not.
+    unsafe fn choose(self, zero: Self, other: Self) -> Self;
+    /// Converts eight `i32` to `f32`.
+    unsafe fn to_f32(self) -> Self;
     unsafe fn and(self, other: Self) -> Self;
     unsafe fn or(self, other: Self) -> Self;
 }

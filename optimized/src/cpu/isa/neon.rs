@@ -108,6 +108,25 @@ impl Lanes for Pair {
     }
 
     #[inline(always)]
+    unsafe fn choose(self, zero: Self, other: Self) -> Self {
+        // SAFETY: the caller vouches for the instructions.
+        unsafe {
+            Self(
+                vbslq_u8(vceqzq_u8(self.0), zero.0, other.0),
+                vbslq_u8(vceqzq_u8(self.1), zero.1, other.1),
+            )
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn to_f32(self) -> Self {
+        // SAFETY: the caller vouches for the instructions.
+        let lane =
+            |lane| unsafe { vreinterpretq_u8_f32(vcvtq_f32_s32(vreinterpretq_s32_u8(lane))) };
+        Self(lane(self.0), lane(self.1))
+    }
+
+    #[inline(always)]
     unsafe fn and(self, other: Self) -> Self {
         // SAFETY: the caller vouches for the instructions.
         unsafe { Self(vandq_u8(self.0, other.0), vandq_u8(self.1, other.1)) }

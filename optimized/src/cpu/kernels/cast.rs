@@ -21,6 +21,8 @@ pub(in crate::cpu) struct Cast {
     steps: ArrayVec<Entry<usize>, 3>,
     dst_width: usize,
     src_width: usize,
+    /// It turns unsigned integers into `f32`, and they are short enough to pass for `i32` once zeros are added.
+    pub widens_to_f32: bool,
 }
 
 impl Cast {
@@ -47,6 +49,7 @@ impl Cast {
             steps,
             dst_width: to.size(),
             src_width: from.size(),
+            widens_to_f32: matches!((from, to), (DType::U8 | DType::U16, DType::F32)),
         })
     }
 
@@ -251,17 +254,12 @@ fn step(isa: InstructionSet, from: DType, to: DType) -> Option<(Entry<usize>, DT
     })
 }
 
-/// As `half` does it, without the branches that keep a loop from vectorising.
+/// Rounds to nearest even, without the branches that keep a loop from vectorising. A NaN gets every bit set.
 #[inline(always)]
 fn round_to_bf16(x: f32) -> u16 {
-    const QUIET: u32 = 1 << 22;
     let bits = x.to_bits();
     let nearest_even = bits.wrapping_add(0x7fff + (bits >> 16 & 1));
-    ((if x.is_nan() {
-        bits | QUIET
-    } else {
-        nearest_even
-    }) >> 16) as u16
+    ((nearest_even | u32::from(x.is_nan()).wrapping_neg()) >> 16) as u16
 }
 
 /// `as`, in a form that vectorises.

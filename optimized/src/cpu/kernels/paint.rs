@@ -44,13 +44,12 @@ impl Paint {
         } else {
             isa.lane_entry::<Rows<false>>()
         };
-        let mut paint = Self {
+        let paint = Self {
             rows,
             span,
             period: long.dst as usize,
-            sources: [None; VECTOR],
+            sources: cell.vector(0, 0),
         };
-        cell.sources(0, 0, &mut paint.sources);
         Some((entry?, paint))
     }
 

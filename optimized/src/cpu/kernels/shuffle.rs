@@ -49,8 +49,7 @@ impl Pass {
             picks: [[NOTHING; VECTOR]; MOST_WINDOWS],
             keep: [0; VECTOR],
         };
-        let mut wanted = [None; VECTOR];
-        cell.sources(start, long.src, &mut wanted);
+        let mut wanted = cell.vector(start, long.src);
         pass.keep = wanted.map(|source| if source.is_none() { 0xff } else { 0 });
         // A window that nothing is picked from must still be safe to load.
         let mut spare = None;
@@ -180,7 +179,7 @@ impl Shuffle {
             readable.end = readable.start + LANE as isize;
         }
         let cells = VECTOR / period;
-        if cells * axes::count(inside) <= 1 + usize::from(blends) {
+        if cells * axes::count(inside) <= 2 + usize::from(blends) {
             return None;
         }
         let (step, src) = (cells * period, long.src.checked_mul(cells as isize)?);
@@ -200,7 +199,7 @@ impl Shuffle {
         let backwards = Pass::new(cell, long, span - VECTOR, back, &readable)?;
         let windows = forwards.windows.max(backwards.windows);
         let elements = cells * axes::count(inside);
-        if backwards.steps.len < len || elements <= windows + usize::from(blends) {
+        if backwards.steps.len < len || elements <= 2 * windows + usize::from(blends) {
             return None;
         }
         let entry = if blends {

@@ -1,14 +1,14 @@
 //! Transposes in registers.
 //!
-//! A strip is one cache line wide in the destination, and runs along the source. So each line is
-//! written whole and at once, which survives strides that are powers of two and lets stores stream.
+//! A strip is about one cache line wide in the destination, and runs along the source. So each line
+//! is written whole and at once, which survives strides that are powers of two and lets stores stream.
 
 use super::Block;
-use crate::cpu::isa::{Entry, InstructionSet, LANE, LINE, LaneKernel, Lanes, VECTOR};
+use super::patch::{Lines, Patch, Triples, Vectors};
+use crate::cpu::isa::{self, Entry, InstructionSet, LINE, LaneKernel, Lanes, VECTOR};
 use crate::cpu::tuning::Tuning;
 
-/// A block whose columns are contiguous in the destination, for at least a vector, and whose rows
-/// are contiguous in the source, for at least a lane.
+/// A block whose columns are contiguous in the destination, and whose rows are so in the source.
 #[derive(Clone, Copy)]
 pub(in crate::cpu) struct Transpose {
     block: Block,
@@ -18,29 +18,42 @@ pub(in crate::cpu) struct Transpose {
 }
 
 impl Transpose {
+    /// `None` if the block is not such a one, or smaller than a patch.
     pub fn new(
         isa: InstructionSet,
         block: Block,
         stream: bool,
         tuning: Tuning,
     ) -> Option<(Entry<Self>, Self)> {
+        fn fitting<P: Patch>(isa: InstructionSet, block: &Block) -> Option<Entry<Transpose>> {
+            let fits = block.rows.len >= P::FEWEST_ROWS && block.columns.len >= P::COLUMNS;
+            isa.lane_entry::<Strips<P>>().filter(|_| fits)
+        }
+        fn either<const W: usize, const N: usize>(
+            isa: InstructionSet,
+            block: &Block,
+        ) -> Option<Entry<Transpose>> {
+            fitting::<Lines<W, N>>(isa, block).or_else(|| fitting::<Vectors<W, N>>(isa, block))
+        }
+
         let Block {
             rows,
             columns,
             width,
         } = block;
-        let contiguous = columns.dst == width as isize && rows.src == width as isize;
-        if !contiguous || columns.len * width < VECTOR || rows.len * width < LANE {
+        if columns.dst != width as isize || rows.src != width as isize {
             return None;
         }
         let entry = match width {
-            1 => isa.lane_entry::<Strips<1, 16>>(),
-            2 => isa.lane_entry::<Strips<2, 8>>(),
-            4 => isa.lane_entry::<Strips<4, 4>>(),
-            8 => isa.lane_entry::<Strips<8, 2>>(),
+            1 => either::<1, 16>(isa, &block),
+            2 => either::<2, 8>(isa, &block),
+            3 => fitting::<Triples>(isa, &block),
+            4 => either::<4, 4>(isa, &block),
+            8 => either::<8, 2>(isa, &block),
             _ => None,
         }?;
-        let streams = stream && rows.dst % LINE as isize == 0;
+        let streams =
+            stream && rows.dst % LINE as isize == 0 && width != 3 && columns.len * width >= LINE;
         let tile = tuning.transpose_tile(streams);
         Some((
             entry,
@@ -53,10 +66,9 @@ impl Transpose {
     }
 }
 
-/// For elements of `W` bytes, `N` to a lane.
-struct Strips<const W: usize, const N: usize>;
+struct Strips<P>(P);
 
-impl<const W: usize, const N: usize> LaneKernel for Strips<W, N> {
+impl<P: Patch> LaneKernel for Strips<P> {
     type Args = Transpose;
 
     #[inline(always)]
@@ -70,59 +82,44 @@ impl<const W: usize, const N: usize> LaneKernel for Strips<W, N> {
             streams,
         } = *transpose;
         let Block { rows, columns, .. } = block;
-        let is_narrow = columns.len * W < LINE;
-        let strip = if is_narrow { VECTOR / W } else { LINE / W };
-        let aligns =
-            streams || (rows.dst % VECTOR as isize == 0 && columns.len >= FEWEST_TO_ALIGN * strip);
+        let is_wide =
+            rows.dst % VECTOR as isize == 0 && columns.len >= FEWEST_TO_ALIGN * P::COLUMNS;
+        let aligns = P::COLUMNS * P::WIDTH == LINE && (streams || is_wide);
         // Strips at the edges overlap their neighbours, so none is partial. So does the last patch.
-        let skew = if aligns && !is_narrow {
-            dst.addr() % LINE / W
+        let skew = if aligns {
+            dst.addr() % LINE / P::WIDTH
         } else {
             0
         };
-        let strips = (skew + columns.len).div_ceil(strip);
+        let strips = (skew + columns.len).div_ceil(P::COLUMNS);
         for first_strip in (0..strips).step_by(tile.1) {
             for first_row in (0..rows.len).step_by(tile.0) {
-                let patches = first_row / N..rows.len.min(first_row + tile.0).div_ceil(N);
+                let patches =
+                    first_row / P::ROWS..rows.len.min(first_row + tile.0).div_ceil(P::ROWS);
                 for number in first_strip..strips.min(first_strip + tile.1) {
-                    let column = (number * strip)
+                    let column = (number * P::COLUMNS)
                         .saturating_sub(skew)
-                        .min(columns.len - strip);
-                    // SAFETY: each patch lies within the block, and is streamed only to whole lines.
+                        .min(columns.len - P::COLUMNS);
+                    // SAFETY: the strip lies within the block, and is streamed only to whole lines.
                     unsafe {
                         let (dst, src) = (
-                            dst.add(column * W),
+                            dst.add(column * P::WIDTH),
                             src.offset(column as isize * columns.src),
                         );
                         let streams = streams && dst.addr().is_multiple_of(LINE);
                         for patch in patches.clone() {
-                            let row = (patch * N).min(rows.len - N);
+                            let row = (patch * P::ROWS).min(rows.len - P::ROWS);
                             let (dst, src) =
-                                (dst.offset(row as isize * rows.dst), src.add(row * W));
-                            let left = Self::patch::<V>(src, columns.src);
-                            if is_narrow {
-                                for (i, left) in left.iter().enumerate() {
-                                    left.store(dst.offset(i as isize * rows.dst));
-                                }
-                                continue;
+                                (dst.offset(row as isize * rows.dst), src.add(row * P::WIDTH));
+                            if P::WIDTH == 3 {
+                                Self::prefetch((dst, rows.dst), (src, columns.src), patch);
                             }
-                            let right = Self::patch::<V>(
-                                src.offset(2 * N as isize * columns.src),
-                                columns.src,
+                            P::run::<V>(
+                                (dst, rows.dst),
+                                (src, columns.src),
+                                rows.len - row,
+                                streams,
                             );
-                            if streams {
-                                for i in 0..N {
-                                    let dst = dst.offset(i as isize * rows.dst);
-                                    left[i].stream(dst);
-                                    right[i].stream(dst.add(VECTOR));
-                                }
-                            } else {
-                                for i in 0..N {
-                                    let dst = dst.offset(i as isize * rows.dst);
-                                    left[i].store(dst);
-                                    right[i].store(dst.add(VECTOR));
-                                }
-                            }
                         }
                     }
                 }
@@ -131,40 +128,23 @@ impl<const W: usize, const N: usize> LaneKernel for Strips<W, N> {
     }
 }
 
-impl<const W: usize, const N: usize> Strips<W, N> {
-    /// Turns `2 * N` lanes, `stride` apart, into `N` vectors.
+impl<P: Patch> Strips<P> {
+    /// Asks for a quarter of the source runs two lines ahead, and the destination two patches ahead.
+    /// Processors manage on their own only where patches cover whole lines.
     #[inline(always)]
-    unsafe fn patch<V: Lanes>(src: *const u8, stride: isize) -> [V; N] {
-        // SAFETY: the caller vouches for the instructions and the lanes.
-        unsafe {
-            let half = N as isize * stride;
-            let mut vectors = [V::load_lanes(src, src.offset(half)); N];
-            for (i, vector) in vectors.iter_mut().enumerate().skip(1) {
-                let low = src.offset(i as isize * stride);
-                *vector = V::load_lanes(low, low.offset(half));
-            }
-            // Each riffle rotates the bits of an element's (vector, position) number by one. They
-            // are written out because a loop of them is not unrolled, and then lives in memory.
-            Self::riffle(&mut vectors);
-            if N >= 4 {
-                Self::riffle(&mut vectors);
-            }
-            if N >= 8 {
-                Self::riffle(&mut vectors);
-            }
-            if N >= 16 {
-                Self::riffle(&mut vectors);
-            }
-            vectors
+    fn prefetch((dst, pitch): (*mut u8, isize), (src, stride): (*const u8, isize), patch: usize) {
+        for run in 0..P::COLUMNS / 4 {
+            let run = patch % 4 * (P::COLUMNS / 4) + run;
+            isa::prefetch(
+                src.wrapping_offset(stride.wrapping_mul(run as isize))
+                    .wrapping_add(2 * LINE),
+            );
         }
-    }
-
-    #[inline(always)]
-    unsafe fn riffle<V: Lanes>(vectors: &mut [V; N]) {
-        let before = *vectors;
-        for i in 0..N / 2 {
-            // SAFETY: the caller vouches for the instructions.
-            [vectors[2 * i], vectors[2 * i + 1]] = unsafe { before[i].zip::<W>(before[i + N / 2]) };
+        for row in 2 * P::ROWS..3 * P::ROWS {
+            isa::prefetch(
+                dst.wrapping_offset(pitch.wrapping_mul(row as isize))
+                    .wrapping_add(P::COLUMNS * P::WIDTH - 1),
+            );
         }
     }
 }

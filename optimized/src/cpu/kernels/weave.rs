@@ -16,6 +16,11 @@ use crate::plan::Axis;
 /// The most lanes in a group, on either side.
 const MOST: usize = 4;
 
+/// What becomes of a shuffled vector: it is stored as it is, stored around gaps, or converted to `f32`.
+const COPY: u8 = 0;
+const BLEND: u8 = 1;
+const WIDEN: u8 = 2;
+
 /// The recipe for an axis of rows.
 #[derive(Clone)]
 pub(in crate::cpu) struct Weave {
@@ -37,6 +42,7 @@ pub(in crate::cpu) struct Weave {
 impl Weave {
     /// Plans `rows` of `row`, whose cells are `cell`. `None` if that is not allowed, not possible,
     /// or no faster than moving single elements.
+    #[inline(always)]
     pub fn new(
         isa: InstructionSet,
         rows: Axis,
@@ -46,15 +52,15 @@ impl Weave {
         liberties: Liberties,
     ) -> Option<(Entry<Self>, Self)> {
         let (&long, inside) = row.split_first()?;
-        let (period, one) = (long.dst as usize, axes::reach(inside, SRC, width));
+        let (period, one) = (long.dst as u8, axes::reach(inside, SRC, width));
         let reach = |cells: usize| {
             let travel = long.src * (cells as isize - 1);
             one.start + travel.min(0)..one.end + travel.max(0)
         };
         let covered = long.len - usize::from(cell.has_gaps);
-        let (outputs, cells_in_group) = (1..=MOST)
-            .filter(|lanes| (lanes * LANE).is_multiple_of(period))
-            .map(|lanes| (lanes, lanes * LANE / period))
+        let (outputs, cells_in_group) = (1..=MOST as u8)
+            .filter(|lanes| (lanes * LANE as u8).is_multiple_of(period))
+            .map(|lanes| (usize::from(lanes), usize::from(lanes * LANE as u8 / period)))
             .find(|&(_, cells)| 2 * cells <= covered && reach(cells).len() >= LANE)?;
         let (outer, block) = Block::innermost(inside, width);
         if cell.has_gaps && !outer.is_empty() {
@@ -74,39 +80,68 @@ impl Weave {
             last_cell: cell.has_gaps.then(|| (strided::plain(isa, width).1, block)),
             streams: liberties.stream && !cell.has_gaps,
         };
-        let mut wanted = [None; MOST * LANE];
-        let wanted = &mut wanted[..outputs * LANE];
-        cell.sources(0, long.src, wanted);
-        for (byte, source) in wanted.iter().enumerate() {
-            let keep = if source.is_none() { 0xff } else { 0 };
-            (weave.keep[byte], weave.keep[byte + wanted.len()]) = (keep, keep);
+        // Offsets from the group's lowest byte. In 32 bits, the loops below vectorise.
+        const ABSENT: u32 = u32::MAX;
+        let reach = reach(cells_in_group);
+        let last_window = i32::try_from(reach.len() - LANE).ok()? as u32;
+        let mut wanted = [[ABSENT; LANE]; MOST];
+        let wanted = &mut wanted[..outputs];
+        for (wanted, source) in wanted
+            .as_flattened_mut()
+            .iter_mut()
+            .zip(cell.sources(0, long.src))
+        {
+            *wanted = source.map_or(ABSENT, |at| (at - reach.start) as u32);
         }
-        let (mut inputs, mut done) = (0, isize::MIN);
-        while let Some(&lowest) = wanted.iter().flatten().filter(|&&at| at >= done).min() {
-            let window = lowest.min(reach(cells_in_group).end - LANE as isize);
-            *weave.windows.get_mut(inputs)? = window;
-            let mut used = 0u16;
-            for (byte, source) in wanted.iter().enumerate() {
-                if let Some(pick @ 0..16) = source.map(|at| at - window) {
+        if cell.has_gaps {
+            for (lane, keep) in weave.keep.as_chunks_mut().0[..2 * outputs]
+                .iter_mut()
+                .enumerate()
+            {
+                *keep = wanted[lane % outputs].map(|at| if at == ABSENT { 0xff } else { 0 });
+            }
+        }
+        let (mut inputs, mut lowest) = (0, 0);
+        while lowest != ABSENT {
+            let window = lowest.min(last_window);
+            *weave.windows.get_mut(inputs)? = reach.start + window as isize;
+            lowest = ABSENT;
+            for (wanted, picks) in wanted.iter().zip(&mut weave.picks) {
+                for (&at, pick) in wanted.iter().zip(&mut picks[inputs]) {
                     // Where windows overlap, both give the same byte.
-                    weave.picks[byte / LANE][inputs][byte % LANE] = pick as u8;
-                    used |= 1 << pick;
+                    let inside = at.wrapping_sub(window);
+                    *pick = if inside < LANE as u32 {
+                        inside as u8
+                    } else {
+                        NOTHING
+                    };
+                    lowest = lowest.min(if at >= window + LANE as u32 {
+                        at
+                    } else {
+                        ABSENT
+                    });
                 }
             }
-            if used != u16::MAX && !liberties.read_gaps {
+            let is_picked = |byte| {
+                weave
+                    .picks
+                    .iter()
+                    .any(|picks| picks[inputs].contains(&byte))
+            };
+            if !liberties.read_gaps && !(0..LANE as u8).all(is_picked) {
                 return None;
             }
-            (inputs, done) = (inputs + 1, window + LANE as isize);
+            inputs += 1;
         }
 
         let single_moves = 2 * cells_in_group * axes::count(inside);
         if single_moves <= 2 * inputs + outputs * usize::from(cell.has_gaps) {
             return None;
         }
-        let entry = if cell.has_gaps {
-            entry::<true>(isa, inputs, outputs)
-        } else {
-            entry::<false>(isa, inputs, outputs)
+        let entry = match (cell.has_gaps, cell.widens) {
+            (true, _) => entry::<BLEND>(isa, inputs, outputs),
+            (_, true) => entry::<WIDEN>(isa, inputs, outputs),
+            _ => entry::<COPY>(isa, inputs, outputs),
         };
         Some((entry?, weave))
     }
@@ -121,7 +156,7 @@ impl Weave {
     }
 }
 
-fn entry<const BLEND: bool>(
+fn entry<const MODE: u8>(
     isa: InstructionSet,
     inputs: usize,
     outputs: usize,
@@ -129,7 +164,7 @@ fn entry<const BLEND: bool>(
     macro_rules! sizes {
         ($(($inputs:literal, $outputs:literal))*) => {
             match (inputs, outputs) {
-                $(($inputs, $outputs) => isa.lane_entry::<Rows<$inputs, $outputs, BLEND>>(),)*
+                $(($inputs, $outputs) => isa.lane_entry::<Rows<$inputs, $outputs, MODE>>(),)*
                 _ => None,
             }
         };
@@ -137,7 +172,7 @@ fn entry<const BLEND: bool>(
     sizes!((1, 1)(2, 1)(3, 1)(4, 1)(1, 2)(2, 2)(1, 3)(2, 3)(3, 3)(4, 3)(1, 4))
 }
 
-struct Rows<const IN: usize, const OUT: usize, const BLEND: bool>;
+struct Rows<const IN: usize, const OUT: usize, const MODE: u8>;
 
 /// A recipe, in registers.
 struct Loaded<V, const IN: usize, const OUT: usize> {
@@ -173,11 +208,7 @@ impl<V: Lanes, const IN: usize, const OUT: usize> Loaded<V, IN, OUT> {
     }
 
     #[inline(always)]
-    unsafe fn two_groups<const BLEND: bool, const STREAM: bool>(
-        &self,
-        dst: *mut u8,
-        src: *const u8,
-    ) {
+    unsafe fn two_groups<const MODE: u8, const STREAM: bool>(&self, dst: *mut u8, src: *const u8) {
         // SAFETY: the caller vouches for the instructions and for both groups.
         unsafe {
             let mut outputs = self.keep;
@@ -201,7 +232,8 @@ impl<V: Lanes, const IN: usize, const OUT: usize> Loaded<V, IN, OUT> {
                     outputs[high % OUT],
                     high >= OUT,
                 );
-                if BLEND {
+                let new = if MODE == WIDEN { new.to_f32() } else { new };
+                if MODE == BLEND {
                     new.or(V::load(dst).and(self.keep[vector])).store(dst);
                 } else if STREAM {
                     new.stream(dst);
@@ -213,7 +245,7 @@ impl<V: Lanes, const IN: usize, const OUT: usize> Loaded<V, IN, OUT> {
     }
 }
 
-impl<const IN: usize, const OUT: usize, const BLEND: bool> LaneKernel for Rows<IN, OUT, BLEND> {
+impl<const IN: usize, const OUT: usize, const MODE: u8> LaneKernel for Rows<IN, OUT, MODE> {
     type Args = Weave;
 
     #[inline(always)]
@@ -228,7 +260,7 @@ impl<const IN: usize, const OUT: usize, const BLEND: bool> LaneKernel for Rows<I
             for (dst, src) in walk(weave.rows, dst, src) {
                 let first = (weave.cells_to_alignment(dst) as isize).min(last);
                 if first != 0 {
-                    recipe.two_groups::<BLEND, false>(dst, src);
+                    recipe.two_groups::<MODE, false>(dst, src);
                 }
                 let steps = Axis {
                     len: ((end - first * cells.dst) as usize).div_ceil(OUT * VECTOR),
@@ -240,17 +272,17 @@ impl<const IN: usize, const OUT: usize, const BLEND: bool> LaneKernel for Rows<I
                     dst.offset(first * cells.dst),
                     src.offset(first * cells.src),
                 );
-                if !BLEND && streams && body.dst.addr().is_multiple_of(VECTOR) {
+                if MODE != BLEND && streams && body.dst.addr().is_multiple_of(VECTOR) {
                     for (dst, src) in body {
-                        recipe.two_groups::<false, true>(dst, src);
+                        recipe.two_groups::<MODE, true>(dst, src);
                     }
                 } else {
                     for (dst, src) in body {
-                        recipe.two_groups::<BLEND, false>(dst, src);
+                        recipe.two_groups::<MODE, false>(dst, src);
                     }
                 }
-                recipe.two_groups::<BLEND, false>(dst.offset(end), src.offset(last * cells.src));
-                if let (true, Some((entry, block))) = (BLEND, &weave.last_cell) {
+                recipe.two_groups::<MODE, false>(dst.offset(end), src.offset(last * cells.src));
+                if let (true, Some((entry, block))) = (MODE == BLEND, &weave.last_cell) {
                     let cell = cells.len as isize;
                     entry(
                         dst.offset(cell * cells.dst),
