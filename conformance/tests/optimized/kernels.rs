@@ -20,6 +20,10 @@ fn jobs(n: usize) -> Vec<Json> {
         json!({"shape": [n], "index": "", "value_shape": []}),
         json!({"shape": [n], "index": "::-1", "value_shape": [n]}),
         json!({"shape": [n, 3], "index": ":, ::-1", "value_shape": [n, 3]}),
+        json!({"shape": [n, 5], "index": ":, ::-1", "value_shape": [n, 5]}),
+        json!({"shape": [n, 3], "index": "", "value_shape": [3]}),
+        json!({"shape": [n], "index": "", "value_shape": [n], "value_strides": [3], "operation": "assign_cast",
+            "dtype": "float32", "value_dtype": "uint8"}),
         json!({"shape": [n, 2], "index": ":, 1", "value_shape": [n]}),
         json!({"shape": [n], "strides": [67], "index": "", "value_shape": [n]}),
         json!({"shape": [17, n], "index": "", "value_shape": [17, n], "value_strides": [1, 17]}),
@@ -36,6 +40,11 @@ fn jobs(n: usize) -> Vec<Json> {
 
 /// A job whose `x` starts `misalignment` bytes into a line, with a line of guard bytes on each side.
 fn placed(mut job: Json, dtype: DType, misalignment: usize) -> Case {
+    let dtype = if job["dtype"] == "float32" {
+        DType::F32
+    } else {
+        dtype
+    };
     job["dtype"] = json!(dtype.name());
     job["offset"] = json!((LINE + misalignment) / dtype.size());
     let mut case = case(job);
