@@ -28,18 +28,35 @@ fn sheet(image: &View<u8>) -> setitem::Result<Vec<u8>> {
 }
 
 fn read(path: &Path) -> ImageResult<RgbImage> {
-    Ok(ImageReader::open(path)?.with_guessed_format()?.decode()?.into_rgb8())
+    Ok(ImageReader::open(path)?
+        .with_guessed_format()?
+        .decode()?
+        .into_rgb8())
 }
 
 fn run(input: &Path, output: &Path) -> Result<(), Box<dyn std::error::Error>> {
     let image = read(input).map_err(|error| format!("cannot read {}: {error}", input.display()))?;
     let (width, height) = image.dimensions();
     let start = Instant::now();
-    let pixels = sheet(&View::from_slice(&image, &[height as usize, width as usize, 3])?)?;
+    let pixels = sheet(&View::from_slice(
+        &image,
+        &[height as usize, width as usize, 3],
+    )?)?;
     let elapsed = start.elapsed();
-    image::save_buffer(output, &pixels, 2 * width, 2 * height, image::ColorType::Rgb8)
-        .map_err(|error| format!("cannot write {}: {error}", output.display()))?;
-    println!("wrote {}, {} by {} pixels, put together in {elapsed:.1?}", output.display(), 2 * width, 2 * height);
+    image::save_buffer(
+        output,
+        &pixels,
+        2 * width,
+        2 * height,
+        image::ColorType::Rgb8,
+    )
+    .map_err(|error| format!("cannot write {}: {error}", output.display()))?;
+    println!(
+        "wrote {}, {} by {} pixels, put together in {elapsed:.1?}",
+        output.display(),
+        2 * width,
+        2 * height
+    );
     Ok(())
 }
 
@@ -73,7 +90,10 @@ fn each_quarter_of_the_sheet_is_what_it_says() {
             assert_eq!(sheet[(x, y)], *pixel);
             assert_eq!(sheet[(2 * w - 1 - x, y)], *pixel);
             assert_eq!(sheet[(x, h + y)].0, [blue, green, red]);
-            assert_eq!(sheet[(w + x, h + y)], image[(x % w.div_ceil(2) * 2, y % h.div_ceil(2) * 2)]);
+            assert_eq!(
+                sheet[(w + x, h + y)],
+                image[(x % w.div_ceil(2) * 2, y % h.div_ceil(2) * 2)]
+            );
         }
     }
     std::fs::remove_dir_all(folder).unwrap();
