@@ -5,10 +5,10 @@ use crate::raw::RawView;
 use crate::{Place, Result};
 
 /// Where a view's memory is, and what runs its assignments: [`Cpu`], or a CUDA stream. Sealed.
-pub trait Device: Clone + Queue {}
+pub trait Device: Clone + std::fmt::Debug + Send + Sync + Queue {}
 
 /// The host. Calls on it have finished when they return, and large ones use the caller's rayon pool.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Cpu;
 
 /// The private side of [`Device`].

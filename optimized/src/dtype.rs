@@ -83,6 +83,14 @@ impl DType {
         }
     }
 
+    /// The opaque type of this many bits, if there is one.
+    #[cfg(any(feature = "dlpack", feature = "safetensors"))]
+    pub(crate) fn bits(bits: usize) -> Option<Self> {
+        use DType::{Bits8, Bits16, Bits32, Bits64, Bits128};
+        let opaque = [Bits8, Bits16, Bits32, Bits64, Bits128];
+        opaque.into_iter().find(|dtype| 8 * dtype.size() == bits)
+    }
+
     /// Whether rules C convert to and from it.
     #[inline]
     pub(crate) const fn casts(self) -> bool {

@@ -61,6 +61,10 @@ pub enum ErrorKind {
     Lent,
     /// The CUDA driver is missing, or reported a failure.
     Cuda,
+    /// The owner of the memory forbids writes.
+    ReadOnly,
+    /// Another library refused, or its data is malformed or cannot be exchanged.
+    Foreign,
 }
 
 impl Error {

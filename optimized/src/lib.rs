@@ -16,6 +16,21 @@
 //!
 //! Bad input is an [`Error`], never a panic, and a call that fails changes nothing. Labels such as S9 name the rules of
 //! the specification, `docs/spec.md` in the repository.
+//!
+//! # Where to start
+//! | to | use |
+//! |---|---|
+//! | write to memory that you own | [`ViewMut`], or [`DynViewMut`] if the dtype is a run-time value |
+//! | select | [`ix!`], a parsed [`Index`], or Paddle's [`Attributes`] |
+//! | repeat a small write at a moving position | [`Prepared`] |
+//! | own shared storage | [`Tensor`] |
+//! | write to another library's tensors | [`interop`] |
+//!
+//! # Features
+//! None is on by default. `cuda` adds the module of that name, and needs a driver at run time but no toolkit. [`interop`]
+//! lists the rest.
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 #[macro_use]
 mod error;
@@ -29,6 +44,7 @@ pub mod cuda;
 mod device;
 mod dtype;
 mod index;
+pub mod interop;
 mod ops;
 mod place;
 mod plan;
@@ -39,6 +55,7 @@ mod selection;
 mod strided;
 mod tensor;
 #[cfg(feature = "testing")]
+#[doc(hidden)]
 pub mod testing;
 #[cfg(not(feature = "testing"))]
 #[allow(dead_code, reason = "the kernels name its types either way")]

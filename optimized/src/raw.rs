@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::scalar::Bits;
 use crate::strided::{Strided, checked_len};
-use crate::{DType, MAX_RANK, Place, Result};
+use crate::{DType, Element, MAX_RANK, Place, Result};
 
 /// Checked metadata over memory. It passes M3 to M5, and M6 if it is a destination.
 #[derive(Clone, Debug)]
@@ -102,7 +102,20 @@ impl RawView {
         })
     }
 
+    /// All of a slice, with rank 1.
+    #[inline(always)]
+    pub(crate) fn vector<T: Element>(elements: *const [T]) -> Self {
+        let memory = Memory::of_slice(elements);
+        Self {
+            ptr: memory.buffer,
+            dtype: T::DTYPE,
+            strided: Strided::row_major(&[elements.len()]),
+            memory,
+        }
+    }
+
     /// Any layout inside `memory`. `offset` counts elements.
+    #[inline]
     pub(crate) fn inside(
         memory: Memory,
         dtype: DType,

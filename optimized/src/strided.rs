@@ -116,6 +116,7 @@ impl Strided {
         dense
     }
 
+    #[inline]
     pub fn new(shape: &[usize], strides: &[isize], width: usize) -> Result<Self> {
         checked_len(shape, width)?;
         if shape.len() != strides.len() {
@@ -166,6 +167,7 @@ impl Strided {
 
     /// The offsets from the lowest addressed element to one past the highest, relative to the first. Empty if there
     /// are no elements. It cannot overflow, as extents that pass M3 sum to less than 2^64.
+    #[inline]
     pub fn reach(&self) -> Range<i128> {
         if self.is_empty() {
             return 0..0;
@@ -179,6 +181,7 @@ impl Strided {
     }
 
     /// M5, for a first element at `offset` in a buffer of `len` elements.
+    #[inline]
     pub fn check_inside(&self, offset: usize, len: usize) -> Result<()> {
         let reach = self.reach();
         let (low, end) = (offset as i128 + reach.start, offset as i128 + reach.end);

@@ -49,6 +49,7 @@ use crate::{DType, Result, Selection, View, ViewElement, ViewMut, ops};
 ///
 /// One launch takes 160 writes of up to 8 layouts. More need more launches, as do views made from addresses whose ranges
 /// meet, which are written in the order given.
+#[must_use = "a batch writes nothing until it is launched"]
 pub struct Batch<'a> {
     stream: &'a Stream,
     position: BatchPosition,

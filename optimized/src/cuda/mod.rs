@@ -36,6 +36,7 @@ mod stream;
 mod strided;
 mod sum;
 #[cfg(feature = "testing")]
+#[doc(hidden)]
 pub mod testing;
 mod tracking;
 mod transfer;

@@ -47,13 +47,13 @@ impl<const INLINE: usize> Uses<INLINE> {
 }
 
 impl Stream {
-    pub(super) fn borrow<T>(&self, data: &impl DevicePtr<T>) -> Result<Memory> {
+    pub(crate) fn borrow<T>(&self, data: &impl DevicePtr<T>) -> Result<Memory> {
         let owner = data.stream();
         let lent = data.device_ptr(self.waiter(owner)?);
         self.memory(owner, data.num_bytes(), lent)
     }
 
-    pub(super) fn borrow_mut<T>(&self, data: &mut impl DevicePtrMut<T>) -> Result<Memory> {
+    pub(crate) fn borrow_mut<T>(&self, data: &mut impl DevicePtrMut<T>) -> Result<Memory> {
         let (owner, bytes) = (data.stream().clone(), data.num_bytes());
         self.memory(&owner, bytes, data.device_ptr_mut(self.waiter(&owner)?))
     }

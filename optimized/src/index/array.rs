@@ -4,9 +4,9 @@ use std::any::Any;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use crate::raw::{Memory, RawView};
+use crate::raw::RawView;
 use crate::strided::Strided;
-use crate::{DType, Element, Result};
+use crate::{DType, Element, Error, Result};
 
 #[derive(Clone, Debug)]
 pub(crate) struct IndexArray<'a> {
@@ -15,6 +15,8 @@ pub(crate) struct IndexArray<'a> {
     pub queue: usize,
     /// Keeps elements alive that were not borrowed.
     _owner: Option<Arc<dyn Any + Send + Sync>>,
+    /// Why another library's array cannot be used. Building an index does not fail; using it does.
+    pub refusal: Option<Error>,
     _borrow: PhantomData<&'a [u8]>,
 }
 
@@ -26,22 +28,33 @@ impl<'a> IndexArray<'a> {
             raw,
             queue,
             _owner: None,
+            refusal: None,
             _borrow: PhantomData,
         }
     }
 
     pub fn of_slice<T: Element>(elements: &'a [T]) -> Self {
         // SAFETY: the slice is borrowed for `'a`.
-        unsafe { Self::borrowed(vector(elements), 0) }
+        unsafe { Self::borrowed(RawView::vector(elements), 0) }
     }
 
     pub fn of_vec<T: Element>(elements: Vec<T>) -> Self {
-        let owner = Arc::new(elements);
+        // SAFETY: the array owns the elements, which stay where they are when the `Vec` moves.
+        unsafe { Self::borrowed(RawView::vector(&raw const elements[..]), 0) }.owning(elements)
+    }
+
+    pub fn owning(self, owner: impl Any + Send + Sync) -> Self {
         Self {
-            raw: vector(&owner),
-            queue: 0,
-            _owner: Some(owner),
-            _borrow: PhantomData,
+            _owner: Some(Arc::new(owner)),
+            ..self
+        }
+    }
+
+    #[cfg(any(feature = "candle", feature = "ndarray"))]
+    pub fn refused(why: Error) -> Self {
+        Self {
+            refusal: Some(why),
+            ..Self::of_bool(false)
         }
     }
 
@@ -69,15 +82,5 @@ impl<'a> IndexArray<'a> {
         } else {
             1
         }
-    }
-}
-
-fn vector<T: Element>(elements: &[T]) -> RawView {
-    let memory = Memory::of_slice(elements);
-    RawView {
-        ptr: memory.buffer,
-        dtype: T::DTYPE,
-        strided: Strided::row_major(&[elements.len()]),
-        memory,
     }
 }

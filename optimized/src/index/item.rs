@@ -1,6 +1,6 @@
 //! The Rust values that can stand in an index.
 
-use super::{Index, IndexArray, Item};
+use super::{Append, Index, IndexArray, Item};
 use crate::{Device, Dyn, Element, View, ViewElement};
 
 /// An item of an [`Index`]. Sealed.
@@ -8,6 +8,7 @@ use crate::{Device, Dyn, Element, View, ViewElement};
 /// - An integer of any type.
 /// - A slice, `Vec` or array of [`IndexElement`]s, by reference and not copied, or by value.
 /// - A reference to a [`View`] of them, of any rank and strides. A [`DynView`](crate::DynView) is checked when used.
+/// - A reference to an ndarray array or a candle tensor, with the features of [`interop`](crate::interop).
 /// - `true` or `false`, a mask of rank 0.
 pub trait IndexItem<'a>: sealed::Append<'a> {}
 
@@ -17,6 +18,7 @@ pub trait IndexElement: Element + sealed::Positions {}
 /// A part of a slice in [`ix!`](crate::ix): an integer of any type, or an `Option` of one. Sealed.
 pub trait SliceBound: sealed::Sealed {
     /// The bound saturated to `i64` (I5), or `None` if it is absent.
+    #[doc(hidden)]
     fn into_bound(self) -> Option<i64>;
 }
 
@@ -27,8 +29,6 @@ pub(super) mod sealed {
     pub trait Positions {}
     pub trait Sealed {}
 }
-
-use sealed::Append;
 
 impl<'a, T: Append<'a>> IndexItem<'a> for T {}
 

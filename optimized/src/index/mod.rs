@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 pub(crate) use array::IndexArray;
 pub(crate) use by_axis::Taken;
+pub(crate) use item::sealed::Append;
 pub use item::{IndexElement, IndexItem, SliceBound};
 pub use macros::{Items, Literal, Punctuation, SuffixedLiteral, index};
 pub(crate) use resolve::{Pick, Picks};
@@ -109,7 +110,7 @@ impl<'a> Index<'a> {
         self
     }
 
-    fn push_array(&mut self, array: IndexArray<'a>) {
+    pub(crate) fn push_array(&mut self, array: IndexArray<'a>) {
         self.named += array.axes_consumed();
         self.arrays.push(array);
         self.push_item(Item::Array);

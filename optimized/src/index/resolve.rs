@@ -42,6 +42,9 @@ impl Select for Index<'_> {
 impl Index<'_> {
     #[inline(never)]
     fn select_with_arrays<'s>(&'s self, x: &RawView, view: &mut RawView) -> Result<Box<Picks<'s>>> {
+        if let Some(why) = self.arrays.iter().find_map(|array| array.refusal.as_ref()) {
+            return Err(why.clone());
+        }
         let mut list = Vec::with_capacity(self.arrays.len());
         self.narrow(x, view, |axis| {
             let array = &self.arrays[list.len()];

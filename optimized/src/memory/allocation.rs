@@ -59,12 +59,14 @@ impl Allocation {
     ///
     /// # Safety
     /// Every byte is 0.
+    #[must_use]
     pub unsafe fn assume_zeroed(mut self) -> Self {
         self.zeroed = true;
         self
     }
 
     /// The same block, which drops `guard` after it is freed. This is how a wrapping allocator learns of frees.
+    #[must_use]
     pub fn with_guard(self, guard: impl Send + 'static) -> Self {
         Self {
             owner: Box::new((self.owner, guard)),

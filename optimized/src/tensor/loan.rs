@@ -76,6 +76,18 @@ impl Tensor {
         Loan::new(self.dense()?.writable()?, Access::WriteLoan).map(LoanMut)
     }
 
+    /// A loan for reading or for writing, and the elements that it covers, on any place.
+    #[cfg(feature = "dlpack")]
+    pub(crate) fn lend_raw(&self, is_read_only: bool) -> Result<(Loan<'_, Dyn>, &RawView)> {
+        let loan = if is_read_only {
+            self.lend()?
+        } else {
+            self.lend_mut()?.0
+        };
+        let raw = &loan.bound.raw;
+        Ok((loan, raw))
+    }
+
     /// [Lends](Self::lend) the elements of a row-major host tensor as a slice. Bools are checked to be 0 or 1 (A7).
     pub fn data<T: Element>(&self) -> Result<Data<'_, T>> {
         self.lend::<T>()?.into_data()

@@ -90,6 +90,7 @@ impl Meta {
     }
 
     /// With this layout tag.
+    #[must_use]
     pub fn with_layout(mut self, layout: Layout) -> Self {
         self.layout = layout;
         self

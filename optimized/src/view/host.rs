@@ -2,7 +2,21 @@
 
 use super::{View, ViewMut};
 use crate::raw::{Memory, RawView};
-use crate::{Cpu, DType, Dyn, Element, Place, Result};
+use crate::{Cpu, DType, Dyn, Element, Place, Result, ViewElement};
+
+impl<T: ViewElement> View<'_, T> {
+    /// The element at position 0, 0, …. It may be misaligned, and in an empty view it may be any address.
+    pub fn as_ptr(&self) -> *const T::Unit {
+        self.raw.ptr.cast()
+    }
+}
+
+impl<T: ViewElement> ViewMut<'_, T> {
+    /// As [`View::as_ptr`], for writing.
+    pub fn as_mut_ptr(&mut self) -> *mut T::Unit {
+        self.raw.ptr.cast()
+    }
+}
 
 impl<'a, T: Element> View<'a, T> {
     /// Views all of `data` in row-major order. An error unless `shape` has exactly that many elements.
@@ -88,6 +102,24 @@ impl<'a, T: Element> ViewMut<'a, T> {
     pub unsafe fn from_ptr(first: *mut T, shape: &[usize], strides: &[isize]) -> Result<Self> {
         // SAFETY: the caller's promise.
         unsafe { ViewMut::from_bytes_ptr(first.cast(), T::DTYPE, shape, strides)?.into_typed() }
+    }
+}
+
+/// A view of rank 1.
+impl<'a, T: Element> From<&'a [T]> for View<'a, T> {
+    #[inline(always)]
+    fn from(data: &'a [T]) -> Self {
+        // SAFETY: exactly the elements of the borrowed slice.
+        unsafe { Self::from_raw(RawView::vector(data), Cpu) }
+    }
+}
+
+/// A view of rank 1.
+impl<'a, T: Element> From<&'a mut [T]> for ViewMut<'a, T> {
+    #[inline(always)]
+    fn from(data: &'a mut [T]) -> Self {
+        // SAFETY: exactly the elements of the borrowed slice, each once.
+        unsafe { Self::from_raw(RawView::vector(&raw mut *data), Cpu) }
     }
 }
 

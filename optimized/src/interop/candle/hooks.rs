@@ -1,0 +1,170 @@
+//! One write, as a candle operator. Its in-place hooks are the only way to a tensor's storage for writing.
+
+use std::cell::Cell;
+
+use candle_core::{CpuStorage, InplaceOp1, InplaceOp2, Layout, Tensor};
+
+use super::{check_device, dtype_of, refused, storage};
+use crate::device::{Backend, Queue};
+use crate::raw::{Memory, RawView};
+use crate::scalar::Bits;
+use crate::{Cpu, DType, Result, Selection, ops};
+
+pub(super) enum Source<'a, W> {
+    Tensor(&'a Tensor),
+    Scalar(Bits),
+    Within(&'a W),
+}
+
+/// `x[selection] = source`. A source tensor is on the device of `x`, and its dtype converts.
+pub(super) struct Write<'a, S, W> {
+    x: &'a Tensor,
+    dtype: DType,
+    selection: &'a S,
+    source: Source<'a, W>,
+    /// A hook can return only candle's errors, which would lose our kind and rule.
+    outcome: Cell<Result<()>>,
+}
+
+impl<'a, S: Selection, W: Selection> Write<'a, S, W> {
+    #[inline]
+    pub fn new(x: &'a Tensor, selection: &'a S, source: Source<'a, W>) -> Result<Self> {
+        check_device(x.device())?;
+        Ok(Self {
+            x,
+            dtype: dtype_of(x)?,
+            selection,
+            source,
+            outcome: Cell::new(Ok(())),
+        })
+    }
+
+    #[inline]
+    pub fn run(self) -> Result<()> {
+        let narrowed;
+        let mut carrier = self.x;
+        if carrier.elem_count() == 0 {
+            narrowed = without_repeats(carrier).map_err(refused)?;
+            carrier = &narrowed;
+        }
+        let entered = match self.source {
+            // candle refuses a second operand in the same storage, so that one is reached through the first.
+            Source::Tensor(value) if storage_key(value) != storage_key(self.x) => {
+                carrier.inplace_op2(value, &self)
+            }
+            _ => carrier.inplace_op1(&self),
+        };
+        if let Err(cause) = entered {
+            // Repeated elements are the one refusal that we have a rule for.
+            storage::strided(self.x.layout(), self.dtype)?.check_distinct()?;
+            return Err(refused(cause));
+        }
+        self.outcome.into_inner()
+    }
+
+    /// # Safety
+    /// `target` is the storage of `x`, locked for writing. `other` is that of a source tensor that has its own, locked
+    /// for reading. `backend` runs where they are.
+    #[inline]
+    pub unsafe fn write(
+        &self,
+        backend: &mut impl Backend,
+        mut target: Memory,
+        other: Option<Memory>,
+    ) -> Result<()> {
+        target.may_alias = other.is_none();
+        let x = storage::view(target, self.dtype, self.x.layout())?;
+        // SAFETY: the caller's promise; candle has checked M6, and sides in one storage are marked as able to overlap.
+        unsafe {
+            match &self.source {
+                Source::Tensor(value) => {
+                    let memory = other.unwrap_or(target);
+                    let value = storage::view(memory, dtype_of(value)?, value.layout())?;
+                    ops::assign(backend, &x, self.selection, &value)
+                }
+                Source::Scalar(bits) => ops::assign(
+                    backend,
+                    &x,
+                    self.selection,
+                    &RawView::scalar(bits, self.dtype),
+                ),
+                Source::Within(source) => {
+                    ops::assign_selected(backend, &x, self.selection, &x, *source)
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn on_cpu(&self, target: &mut CpuStorage, other: Option<&CpuStorage>) -> Result<()> {
+        let (target, other) = (storage::host_mut(target), other.map(storage::host));
+        // SAFETY: the hook has lent both.
+        unsafe { self.write(&mut Cpu.begin()?, target, other) }
+    }
+
+    #[inline]
+    fn report(&self, outcome: Result<()>) -> candle_core::Result<()> {
+        self.outcome.set(outcome);
+        Ok(())
+    }
+}
+
+/// Equal for two tensors exactly if they share storage.
+#[inline]
+fn storage_key(tensor: &Tensor) -> usize {
+    std::ptr::from_ref(&*tensor.storage_and_layout().0).addr()
+}
+
+/// candle takes the zero strides of an empty tensor for repeated elements. This has the same storage, and passes.
+fn without_repeats(empty: &Tensor) -> candle_core::Result<Tensor> {
+    let mut extents = empty.dims().iter().enumerate();
+    extents.try_fold(empty.clone(), |tensor, (axis, &extent)| {
+        tensor.narrow(axis, 0, extent.min(1))
+    })
+}
+
+impl<S: Selection, W: Selection> InplaceOp1 for Write<'_, S, W> {
+    fn name(&self) -> &'static str {
+        "setitem"
+    }
+
+    fn cpu_fwd(&self, target: &mut CpuStorage, _: &Layout) -> candle_core::Result<()> {
+        self.report(self.on_cpu(target, None))
+    }
+
+    #[cfg(feature = "candle-cuda")]
+    fn cuda_fwd(
+        &self,
+        target: &mut candle_core::CudaStorage,
+        _: &Layout,
+    ) -> candle_core::Result<()> {
+        self.report(self.on_cuda(target, None))
+    }
+}
+
+impl<S: Selection, W: Selection> InplaceOp2 for Write<'_, S, W> {
+    fn name(&self) -> &'static str {
+        "setitem"
+    }
+
+    fn cpu_fwd(
+        &self,
+        target: &mut CpuStorage,
+        _: &Layout,
+        value: &CpuStorage,
+        _: &Layout,
+    ) -> candle_core::Result<()> {
+        self.report(self.on_cpu(target, Some(value)))
+    }
+
+    #[cfg(feature = "candle-cuda")]
+    fn cuda_fwd(
+        &self,
+        target: &mut candle_core::CudaStorage,
+        _: &Layout,
+        value: &candle_core::CudaStorage,
+        _: &Layout,
+    ) -> candle_core::Result<()> {
+        self.report(self.on_cuda(target, Some(value)))
+    }
+}

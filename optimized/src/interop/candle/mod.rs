@@ -1,0 +1,169 @@
+//! Assignment in place on [candle](candle_core)'s tensors: on the CPU, and with the `candle-cuda` feature on CUDA.
+//!
+//! ```
+//! use candle_core::{DType, Device, Tensor};
+//! use setitem::interop::candle::SetItem;
+//! use setitem::ix;
+//!
+//! let x = Tensor::zeros((2, 4), DType::F32, &Device::Cpu)?;
+//! x.assign_at(&ix![:, ::-2], &Tensor::new(&[7f32, 8.0], &Device::Cpu)?)?;
+//! x.assign_at(&ix![1, 1:], &x.get(1)?.narrow(0, 0, 3)?)?; // The value shares the storage.
+//! x.fill_at(&ix![&x.gt(7.5)?], -1)?;
+//! assert_eq!(x.to_vec2::<f32>()?, [[0.0, -1.0, 0.0, 7.0], [0.0, 0.0, -1.0, 0.0]]);
+//! # Ok::<(), candle_core::Error>(())
+//! ```
+//!
+//! As with candle's `slice_set`, every tensor that shares the storage sees the write, and back-propagation does not.
+//! An [`Error`] converts to candle's, so `?` works in a model's code.
+//!
+//! A reference to a tensor is an index item: a mask if it is `u8`, as comparisons give, and otherwise positions. The index
+//! takes its own copy of that tensor, on the same device, so it never holds one of candle's locks.
+
+#[cfg(feature = "candle-cuda")]
+mod cuda;
+mod hooks;
+mod storage;
+
+use candle_core::{Device, Tensor};
+
+#[cfg(feature = "candle-cuda")]
+pub use cuda::stream;
+use hooks::{Source, Write};
+
+use crate::index::{Append, IndexArray};
+use crate::{DType, Error, Index, Result, Scalar, Selection};
+
+/// `x[selection] = value` for candle's [`Tensor`], with any strides. Sealed.
+pub trait SetItem: sealed::Sealed {
+    /// As [`ViewMut::assign`](crate::ViewMut::assign). The value may share storage with `self` in any way (S9).
+    fn assign_at(&self, selection: &impl Selection, value: &Tensor) -> Result<()>;
+
+    /// As [`ViewMut::assign_cast`](crate::ViewMut::assign_cast).
+    fn assign_cast_at(&self, selection: &impl Selection, value: &Tensor) -> Result<()>;
+
+    /// `x[selection] = value` for one number, converted by rules C.
+    fn fill_at(&self, selection: &impl Selection, value: impl Into<Scalar>) -> Result<()>;
+
+    /// As [`ViewMut::assign_within`](crate::ViewMut::assign_within).
+    fn assign_within(&self, selection: &impl Selection, source: &impl Selection) -> Result<()>;
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for candle_core::Tensor {}
+}
+
+impl SetItem for Tensor {
+    fn assign_at(&self, selection: &impl Selection, value: &Tensor) -> Result<()> {
+        if self.dtype() != value.dtype() {
+            let (to, from) = (self.dtype().as_str(), value.dtype().as_str());
+            fail!(
+                DType,
+                "S8",
+                "cannot assign {from} to {to}; use `assign_cast_at` to convert it"
+            );
+        }
+        self.assign_cast_at(selection, value)
+    }
+
+    fn assign_cast_at(&self, selection: &impl Selection, value: &Tensor) -> Result<()> {
+        let (to, from) = (dtype_of(self)?, dtype_of(value)?);
+        // The float8 types are all `Bits8`, so only candle's names tell them apart.
+        if self.dtype() != value.dtype() && !(to.casts() && from.casts()) {
+            let (to, from) = (self.dtype().as_str(), value.dtype().as_str());
+            fail!(
+                DType,
+                "C4",
+                "{from} does not convert to {to}; use `to_dtype`"
+            );
+        }
+        if !self.device().same_device(value.device()) {
+            let (ours, theirs) = (self.device(), value.device());
+            fail!(
+                Place,
+                "A1",
+                "operands are on {ours:?} and on {theirs:?}; use `to_device` first"
+            );
+        }
+        let write = Write::new(self, selection, Source::<Index<'_>>::Tensor(value))?;
+        write.run()
+    }
+
+    fn fill_at(&self, selection: &impl Selection, value: impl Into<Scalar>) -> Result<()> {
+        let bits = value.into().encode(dtype_of(self)?)?;
+        Write::new(self, selection, Source::<Index<'_>>::Scalar(bits))?.run()
+    }
+
+    fn assign_within(&self, selection: &impl Selection, source: &impl Selection) -> Result<()> {
+        Write::new(self, selection, Source::Within(source))?.run()
+    }
+}
+
+impl Append<'_> for &Tensor {
+    fn append_to(self, index: &mut Index<'_>) {
+        index.push_array(index_array(self).unwrap_or_else(IndexArray::refused));
+    }
+}
+
+fn index_array(tensor: &Tensor) -> Result<IndexArray<'static>> {
+    check_device(tensor.device())?;
+    let dtype = match dtype_of(tensor)? {
+        DType::U8 => DType::Bool,
+        positions => positions,
+    };
+    let copy = tensor.detach().force_contiguous().map_err(refused)?;
+    let (raw, queue) = storage::elements(&copy, dtype)?;
+    // SAFETY: nothing else knows the copy, so its storage stays as it is without the lock.
+    Ok(unsafe { IndexArray::borrowed(raw, queue) }.owning(copy))
+}
+
+#[inline]
+fn dtype_of(tensor: &Tensor) -> Result<DType> {
+    use candle_core::DType as Theirs;
+    Ok(match tensor.dtype() {
+        Theirs::U8 => DType::U8,
+        Theirs::U32 => DType::U32,
+        Theirs::I16 => DType::I16,
+        Theirs::I32 => DType::I32,
+        Theirs::I64 => DType::I64,
+        Theirs::BF16 => DType::BF16,
+        Theirs::F16 => DType::F16,
+        Theirs::F32 => DType::F32,
+        Theirs::F64 => DType::F64,
+        Theirs::F8E4M3 | Theirs::F8E8M0 => DType::Bits8,
+        other => fail!(
+            DType,
+            "M1",
+            "cannot assign {}: its elements are not whole bytes",
+            other.as_str()
+        ),
+    })
+}
+
+#[inline]
+fn check_device(device: &Device) -> Result<()> {
+    match device {
+        Device::Cpu => Ok(()),
+        Device::Cuda(_) if cfg!(feature = "candle-cuda") => Ok(()),
+        Device::Cuda(_) => fail!(
+            Place,
+            "A1",
+            "the tensor is on CUDA; turn on setitem's `candle-cuda` feature"
+        ),
+        Device::Metal(_) => fail!(
+            Place,
+            "A1",
+            "the tensor is on Metal, for which setitem has no kernels"
+        ),
+    }
+}
+
+fn refused(cause: candle_core::Error) -> Error {
+    error!(Foreign, "E1", "candle: {cause}")
+}
+
+impl From<Error> for candle_core::Error {
+    fn from(error: Error) -> Self {
+        Self::wrap(error)
+    }
+}

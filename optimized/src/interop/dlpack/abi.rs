@@ -1,0 +1,160 @@
+//! The C structs of DLPack 1.3, and its codes for dtypes and devices.
+
+use std::ffi::c_void;
+
+use crate::{DType, Place, Result};
+
+pub(super) const VERSION: Version = Version { major: 1, minor: 3 };
+pub(super) const READ_ONLY: u64 = 1;
+pub(super) const SUB_BYTE_IS_PADDED: u64 = 1 << 2;
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(super) struct Version {
+    pub major: u32,
+    pub minor: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(super) struct Device {
+    pub kind: i32,
+    pub id: i32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct DataType {
+    pub code: u8,
+    pub bits: u8,
+    pub lanes: u16,
+}
+
+/// `DLTensor`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(super) struct Description {
+    pub data: *mut c_void,
+    pub device: Device,
+    pub ndim: i32,
+    pub dtype: DataType,
+    pub shape: *const i64,
+    /// In elements. Before version 1.2, null for row-major.
+    pub strides: *const i64,
+    pub byte_offset: u64,
+}
+
+/// `DLManagedTensorVersioned`. The fields before `flags` stay where they are in every version.
+#[repr(C)]
+pub(super) struct Versioned {
+    pub version: Version,
+    pub context: *mut c_void,
+    pub deleter: Option<unsafe extern "C" fn(*mut Self)>,
+    pub flags: u64,
+    pub tensor: Description,
+}
+
+/// `DLManagedTensor`.
+#[repr(C)]
+pub(super) struct Legacy {
+    pub tensor: Description,
+    pub context: *mut c_void,
+    pub deleter: Option<unsafe extern "C" fn(*mut Self)>,
+}
+
+const CPU: i32 = 1;
+const CUDA: i32 = 2;
+const CUDA_PINNED_HOST: i32 = 3;
+const CUDA_MANAGED: i32 = 13;
+
+impl Device {
+    pub fn of(place: Place) -> Self {
+        let (kind, id) = match place {
+            Place::Cpu => (CPU, 0),
+            Place::Cuda(ordinal) => (CUDA, ordinal.cast_signed()),
+        };
+        Self { kind, id }
+    }
+
+    pub fn place(self) -> Result<Place> {
+        let Self { kind, id } = self;
+        match (kind, u32::try_from(id)) {
+            (CPU | CUDA_PINNED_HOST, _) => Ok(Place::Cpu),
+            (CUDA | CUDA_MANAGED, Ok(ordinal)) => Ok(Place::Cuda(ordinal)),
+            _ => fail!(
+                Place,
+                "A1",
+                "the DLPack tensor is on device {id} of type {kind}, which is neither the CPU nor a CUDA device"
+            ),
+        }
+    }
+}
+
+const INT: u8 = 0;
+const UINT: u8 = 1;
+const FLOAT: u8 = 2;
+const BFLOAT: u8 = 4;
+const COMPLEX: u8 = 5;
+const BOOL: u8 = 6;
+const LAST_FLOAT8: u8 = 14;
+const FLOAT4: u8 = 17;
+
+const NAMED: [(DType, u8); 15] = [
+    (DType::Bool, BOOL),
+    (DType::I8, INT),
+    (DType::I16, INT),
+    (DType::I32, INT),
+    (DType::I64, INT),
+    (DType::U8, UINT),
+    (DType::U16, UINT),
+    (DType::U32, UINT),
+    (DType::U64, UINT),
+    (DType::F16, FLOAT),
+    (DType::BF16, BFLOAT),
+    (DType::F32, FLOAT),
+    (DType::F64, FLOAT),
+    (DType::Complex64, COMPLEX),
+    (DType::Complex128, COMPLEX),
+];
+
+impl DataType {
+    fn named() -> impl Iterator<Item = (DType, Self)> {
+        NAMED.into_iter().map(|(dtype, code)| {
+            let bits = (8 * dtype.size()) as u8;
+            (
+                dtype,
+                Self {
+                    code,
+                    bits,
+                    lanes: 1,
+                },
+            )
+        })
+    }
+
+    pub fn of(dtype: DType) -> Result<Self> {
+        match Self::named().find(|(ours, _)| *ours == dtype) {
+            Some((_, theirs)) => Ok(theirs),
+            None => fail!(DType, "M1", "DLPack has no code for {dtype}"),
+        }
+    }
+
+    /// A type that we do not name, or a vector of lanes, is opaque bits.
+    pub fn dtype(self, flags: u64) -> Result<DType> {
+        let Self { code, bits, lanes } = self;
+        let is_known = code <= LAST_FLOAT8 || (code, bits) == (FLOAT4, 4);
+        let is_padded = flags & SUB_BYTE_IS_PADDED != 0 && bits % 8 != 0;
+        let opaque = DType::bits(usize::from(bits) * usize::from(lanes));
+        let named = Self::named().find(|(_, theirs)| *theirs == self);
+        match (named, opaque) {
+            (Some((dtype, _)), _) => Ok(dtype),
+            (None, Some(dtype)) if is_known && !is_padded => Ok(dtype),
+            _ => fail!(
+                DType,
+                "M1",
+                "cannot view DLPack type code {code} with {lanes} lanes of {bits} bits: \
+                 an element must be a known type that fills 1, 2, 4, 8 or 16 bytes"
+            ),
+        }
+    }
+}

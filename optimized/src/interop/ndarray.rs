@@ -1,0 +1,276 @@
+//! Assignment on [`ndarray`]'s arrays and views, of any strides.
+//!
+//! ```
+//! use ndarray::{Array2, array};
+//! use setitem::interop::ndarray::SetItem;
+//! use setitem::ix;
+//!
+//! let mut x = Array2::<f32>::zeros((2, 4));
+//! x.assign_at(&ix![:, ::-2], &array![7.0, 8.0])?;
+//! let small = x.mapv(|element| element < 7.5);
+//! x.fill_at(&ix![&small], -1.0)?;
+//! assert_eq!(x.row(0), array![-1.0, 8.0, -1.0, -1.0]);
+//! # Ok::<(), setitem::Error>(())
+//! ```
+//!
+//! A reference to an array of [`IndexElement`]s is an index item. Views convert both ways by `TryFrom`, without a copy:
+//!
+//! ```
+//! use ndarray::{ArrayView2, array};
+//! use setitem::{View, ix};
+//!
+//! let x = array![[1, 2, 3], [4, 5, 6]];
+//! let flipped: ArrayView2<i32> = View::try_from(&x)?.slice(&ix![::-1, 1:])?.try_into()?;
+//! assert_eq!(flipped, array![[5, 6], [2, 3]]);
+//! # Ok::<(), setitem::Error>(())
+//! ```
+
+use ndarray::{
+    ArrayBase, ArrayRef, ArrayView, ArrayViewMut, Axis, Data, DataMut, Dimension, RawArrayView,
+    RawArrayViewMut, RawData, ShapeBuilder, StrideShape,
+};
+
+use crate::index::{Append, IndexArray};
+use crate::raw::{Memory, RawView};
+use crate::{
+    Cpu, DType, Element, Error, Index, IndexElement, Place, Result, Selection, View, ViewMut,
+};
+
+/// `x[selection] = value` for every array that can be written. Sealed.
+pub trait SetItem<A: Element>: sealed::Sealed {
+    /// As [`ViewMut::assign`].
+    fn assign_at<E: Dimension>(
+        &mut self,
+        selection: &impl Selection,
+        value: &ArrayRef<A, E>,
+    ) -> Result<()>;
+
+    /// As [`ViewMut::assign_cast`].
+    fn assign_cast_at<B: Element, E: Dimension>(
+        &mut self,
+        selection: &impl Selection,
+        value: &ArrayRef<B, E>,
+    ) -> Result<()>;
+
+    /// As [`ViewMut::fill`].
+    fn fill_at(&mut self, selection: &impl Selection, value: A) -> Result<()>;
+
+    /// As [`ViewMut::assign_within`].
+    fn assign_within(&mut self, selection: &impl Selection, source: &impl Selection) -> Result<()>;
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl<A, D> Sealed for ndarray::ArrayRef<A, D> {}
+}
+
+impl<A: Element, D: Dimension> SetItem<A> for ArrayRef<A, D> {
+    fn assign_at<E: Dimension>(
+        &mut self,
+        selection: &impl Selection,
+        value: &ArrayRef<A, E>,
+    ) -> Result<()> {
+        self.assign_cast_at(selection, value)
+    }
+
+    fn assign_cast_at<B: Element, E: Dimension>(
+        &mut self,
+        selection: &impl Selection,
+        value: &ArrayRef<B, E>,
+    ) -> Result<()> {
+        ViewMut::try_from(self)?.assign_cast(selection, &View::try_from(value)?)
+    }
+
+    fn fill_at(&mut self, selection: &impl Selection, value: A) -> Result<()> {
+        ViewMut::try_from(self)?.fill(selection, value)
+    }
+
+    fn assign_within(&mut self, selection: &impl Selection, source: &impl Selection) -> Result<()> {
+        ViewMut::try_from(self)?.assign_within(selection, source)
+    }
+}
+
+/// The elements of `array`, and not the gaps between them, which another array may own (S10).
+fn elements<A: Element, D: Dimension>(array: &ArrayRef<A, D>) -> Result<RawView> {
+    let first = array.as_ptr().cast_mut().cast();
+    if array.is_standard_layout() {
+        let bytes = array.len() * size_of::<A>();
+        let memory = Memory::borrowed(first, bytes, Place::Cpu);
+        return RawView::dense(memory, A::DTYPE, array.shape());
+    }
+    let mut raw = RawView::foreign(first, Place::Cpu, A::DTYPE, array.shape(), array.strides())?;
+    // Rust's rules hold for an array as they do for a slice.
+    (raw.memory.may_alias, raw.memory.loose_bools) = (false, false);
+    Ok(raw)
+}
+
+/// An error only if the array breaks rule M3 or M4.
+impl<'a, A: Element, D: Dimension> TryFrom<ArrayView<'a, A, D>> for View<'a, A> {
+    type Error = Error;
+
+    fn try_from(array: ArrayView<'a, A, D>) -> Result<Self> {
+        // SAFETY: the array borrows its elements for `'a`.
+        Ok(unsafe { Self::from_raw(elements(&array)?, Cpu) })
+    }
+}
+
+/// An error only if the array breaks rule M4 or M6.
+impl<'a, A: Element, D: Dimension> TryFrom<ArrayViewMut<'a, A, D>> for ViewMut<'a, A> {
+    type Error = Error;
+
+    fn try_from(array: ArrayViewMut<'a, A, D>) -> Result<Self> {
+        // SAFETY: the array borrows its elements exclusively for `'a`, through the pointer that `as_ptr` gives.
+        unsafe { Self::from_raw_checked(elements(&array)?, Cpu) }
+    }
+}
+
+impl<'a, A: Element, D: Dimension> TryFrom<&'a ArrayRef<A, D>> for View<'a, A> {
+    type Error = Error;
+
+    fn try_from(array: &'a ArrayRef<A, D>) -> Result<Self> {
+        // SAFETY: the reference borrows the elements for `'a`.
+        Ok(unsafe { Self::from_raw(elements(array)?, Cpu) })
+    }
+}
+
+impl<'a, A: Element, D: Dimension> TryFrom<&'a mut ArrayRef<A, D>> for ViewMut<'a, A> {
+    type Error = Error;
+
+    fn try_from(array: &'a mut ArrayRef<A, D>) -> Result<Self> {
+        // SAFETY: the reference borrows the elements exclusively for `'a`; ndarray unshares them before it gives one.
+        unsafe { Self::from_raw_checked(elements(array)?, Cpu) }
+    }
+}
+
+impl<'a, A: Element, S: Data<Elem = A>, D: Dimension> TryFrom<&'a ArrayBase<S, D>> for View<'a, A> {
+    type Error = Error;
+
+    fn try_from(array: &'a ArrayBase<S, D>) -> Result<Self> {
+        Self::try_from(&**array)
+    }
+}
+
+impl<'a, A: Element, S: DataMut<Elem = A>, D: Dimension> TryFrom<&'a mut ArrayBase<S, D>>
+    for ViewMut<'a, A>
+{
+    type Error = Error;
+
+    fn try_from(array: &'a mut ArrayBase<S, D>) -> Result<Self> {
+        Self::try_from(&mut **array)
+    }
+}
+
+impl<'a, 'b: 'a, A: IndexElement, D: Dimension> Append<'a> for &'b ArrayRef<A, D> {
+    fn append_to(self, index: &mut Index<'a>) {
+        // SAFETY: the reference borrows the elements for `'a`.
+        let array = elements(self).map(|raw| unsafe { IndexArray::borrowed(raw, 0) });
+        index.push_array(array.unwrap_or_else(IndexArray::refused));
+    }
+}
+
+impl<'a, 'b: 'a, A: IndexElement, S: Data<Elem = A>, D: Dimension> Append<'a>
+    for &'b ArrayBase<S, D>
+{
+    fn append_to(self, index: &mut Index<'a>) {
+        (&**self).append_to(index);
+    }
+}
+
+/// An error if `D` has another rank, if the elements are misaligned or are bools other than 0 and 1, or if the view came
+/// from a pointer or from DLPack: such a view allows writes by others, which a Rust reference does not.
+impl<'a, A: Element, D: Dimension> TryFrom<View<'a, A>> for ArrayView<'a, A, D> {
+    type Error = Error;
+
+    fn try_from(view: View<'a, A>) -> Result<Self> {
+        let (shape, lowest) = ascending::<A, D>(&view.raw)?;
+        // SAFETY: these are the view's elements, which are borrowed for `'a`, aligned and valid.
+        let array = unsafe { RawArrayView::from_shape_ptr(shape, lowest).deref_into_view() };
+        Ok(flip_back(array, &view.raw))
+    }
+}
+
+/// It fails where the conversion of a [`View`] does.
+impl<'a, A: Element, D: Dimension> TryFrom<ViewMut<'a, A>> for ArrayViewMut<'a, A, D> {
+    type Error = Error;
+
+    fn try_from(view: ViewMut<'a, A>) -> Result<Self> {
+        let (shape, lowest) = ascending::<A, D>(&view.raw)?;
+        // SAFETY: as for a `View`; the borrow is exclusive, and the positions are distinct (M6).
+        let array = unsafe { RawArrayViewMut::from_shape_ptr(shape, lowest).deref_into_view_mut() };
+        Ok(flip_back(array, &view.raw))
+    }
+}
+
+/// The layout with no negative stride, which is all that ndarray's constructors take, and its first element.
+fn ascending<A: Element, D: Dimension>(raw: &RawView) -> Result<(StrideShape<D>, *mut A)> {
+    let rank = raw.strided.rank();
+    if let Some(wanted) = D::NDIM.filter(|&wanted| wanted != rank) {
+        let shape = raw.shape();
+        fail!(
+            Shape,
+            "M2",
+            "shape {shape:?} does not fit an array of {wanted} axes"
+        );
+    }
+    let (mut shape, mut strides) = (D::zeros(rank), D::zeros(rank));
+    for (axis, (extent, stride)) in raw.strided.axes().enumerate() {
+        shape[axis] = extent;
+        strides[axis] = if extent > 1 { stride.unsigned_abs() } else { 0 };
+    }
+    if raw.strided.is_empty() {
+        return Ok((shape.into(), std::ptr::dangling_mut()));
+    }
+    let lowest = raw.ptr.with_addr(raw.addresses().start).cast::<A>();
+    check_referable(raw, lowest.is_aligned())?;
+    Ok((shape.strides(strides), lowest))
+}
+
+fn check_referable(raw: &RawView, is_aligned: bool) -> Result<()> {
+    if raw.memory.may_alias {
+        fail!(
+            Foreign,
+            "S10",
+            "a view made from a pointer may share memory with a writer, so it cannot be an ndarray view; \
+             copy it with `to_vec`"
+        );
+    }
+    if !is_aligned {
+        fail!(
+            DType,
+            "A7",
+            "address {:p} is misaligned for an ndarray view of {}; copy it with `to_vec`",
+            raw.ptr,
+            raw.dtype
+        );
+    }
+    if raw.dtype == DType::Bool && raw.memory.loose_bools {
+        let bytes = RawView {
+            dtype: DType::U8,
+            strided: raw.strided.without_repeats(),
+            ..*raw
+        };
+        // SAFETY: the same borrowed elements, as bytes.
+        let bytes: ArrayView<'_, u8, ndarray::IxDyn> =
+            unsafe { View::from_raw(bytes, Cpu) }.try_into()?;
+        if let Some(byte) = bytes.iter().find(|&&byte| byte > 1) {
+            fail!(
+                DType,
+                "A7",
+                "cannot lend a byte of {byte} as a bool; `to_vec` gives 0 or 1"
+            );
+        }
+    }
+    Ok(())
+}
+
+fn flip_back<S: RawData, D: Dimension>(
+    mut array: ArrayBase<S, D>,
+    raw: &RawView,
+) -> ArrayBase<S, D> {
+    for (axis, (_, stride)) in raw.strided.axes().enumerate() {
+        if stride < 0 {
+            array.invert_axis(Axis(axis));
+        }
+    }
+    array
+}

@@ -1,0 +1,8 @@
+//! The integrations, each under its feature. `examples/dlpack` tests DLPack against NumPy and PyTorch.
+
+#[cfg(feature = "candle")]
+mod candle;
+#[cfg(feature = "ndarray")]
+mod ndarray;
+#[cfg(feature = "safetensors")]
+mod safetensors;
