@@ -37,6 +37,7 @@
 //! # anyhow::Ok(())
 //! ```
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
 #![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
 mod case;

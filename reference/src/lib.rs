@@ -13,6 +13,9 @@
 //! assert_eq!(x, [0, 9, 2, 8]);
 //! # Ok::<(), setitem_reference::Error>(())
 //! ```
+//!
+//! Its enums and structs are exhaustive on purpose, [`Rule`] aside: a subject that matches on them should stop compiling
+//! when the specification grows, which it does only in a breaking release.
 
 #![forbid(unsafe_code)]
 
