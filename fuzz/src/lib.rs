@@ -1,8 +1,8 @@
 //! What the fuzz targets share.
 
 use arbitrary::{Arbitrary, Result, Unstructured};
-use setitem_conformance::Test;
 use setitem_conformance::subjects::Optimized;
+use setitem_conformance::{Subject, Test};
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -19,8 +19,13 @@ pub struct Input<S>(Test, PhantomData<S>);
 impl<S> Input<S> {
     /// Panics with the shrunk failure unless the optimized crate agrees with the reference.
     pub fn check(self) {
+        self.check_on(&mut Optimized::default());
+    }
+
+    /// The same, for another subject.
+    pub fn check_on(self, subject: &mut dyn Subject) {
         self.0
-            .check(&mut Optimized::default())
+            .check(subject)
             .unwrap_or_else(|failure| panic!("{failure}"));
     }
 }

@@ -1,0 +1,21 @@
+//! Every operation on the CUDA back end. `fuzz/run` puts it on the stand-in driver.
+
+#![no_main]
+
+use arbitrary::{Result, Unstructured};
+use setitem_conformance::subjects::Cuda;
+use setitem_conformance::{Case, Test};
+use setitem_fuzz::{Input, Source};
+use std::sync::{LazyLock, Mutex};
+
+struct Assign;
+
+impl Source for Assign {
+    fn test(bytes: &mut Unstructured) -> Result<Test> {
+        bytes.arbitrary::<Case>().map(Test::from)
+    }
+}
+
+static SUBJECT: LazyLock<Mutex<Cuda>> = LazyLock::new(|| Mutex::new(Cuda::new(0).unwrap()));
+
+libfuzzer_sys::fuzz_target!(|input: Input<Assign>| input.check_on(&mut *SUBJECT.lock().unwrap()));
