@@ -126,7 +126,7 @@ fn a3_a4_a5_places_empty_blocks_and_exhaustion() -> Result<()> {
     let mut fake = Tensor::declare(Meta::new(DType::I32, &[0, 4])?);
     fake.fake_allocate(GPU, DType::I32)?;
     fake.fill(&ix![...], 1)?;
-    assert_eq!(ints(&fake.copy_to(Place::Cpu, false)?), []);
+    assert_eq!(ints(&fake.copy_to(Place::Cpu, false)?), [0; 0]);
     Ok(())
 }
 

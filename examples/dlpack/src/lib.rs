@@ -13,6 +13,7 @@ use setitem::{Index, Place, Tensor};
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 /// What a Python capsule holds, and what its name says.
+#[derive(Debug)]
 #[repr(C)]
 pub struct Capsule {
     managed: NonNull<c_void>,
