@@ -85,3 +85,7 @@ pub use view::{DynView, DynViewMut, View, ViewMut};
 pub mod __private {
     pub use crate::index::{Items, Literal, Punctuation, SuffixedLiteral, index};
 }
+
+#[cfg(doctest)]
+#[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
+struct Readme;
