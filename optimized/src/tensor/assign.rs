@@ -1,5 +1,8 @@
 //! `x[index] = value` on tensors, in place and out of place, and its gradient.
 
+use std::mem::ManuallyDrop;
+use std::ptr;
+
 use super::dense::{Bound, Dense, Request};
 use super::strings::{self, Strings};
 use super::{Meta, Tensor};
@@ -186,19 +189,38 @@ impl Bound {
             if self.raw.dtype == DType::String {
                 strings::assign(self, selection, &Strings::read(value)?)
             } else {
-                self.assign_raw(selection, &value.raw)
+                self.assign_numbers(selection, value)
             }
         }
     }
 
     /// # Safety
-    /// `self` is writable and held for writing, and `value` is as [`ops::assign`] needs it.
+    /// As for [`Self::assign_held`], for numbers on one site.
     #[inline]
-    pub(super) unsafe fn assign_raw(
+    pub(super) unsafe fn assign_numbers(
         &self,
         selection: &impl Selection,
-        value: &RawView,
+        value: &Bound,
     ) -> Result<()> {
+        if !self.storage.is_same(&value.storage) {
+            // SAFETY: the caller's promise.
+            return unsafe { self.assign_raw(selection, &value.raw) };
+        }
+        // `aliased` copies axis by axis, which takes as long as a small assignment.
+        // SAFETY: the copies are never dropped, and the originals outlive them.
+        let copy = |raw: &RawView| ManuallyDrop::new(unsafe { ptr::read(raw) });
+        let (mut x, mut value) = (copy(&self.raw), copy(&value.raw));
+        (x.memory.may_alias, value.memory.may_alias) = (true, true);
+        // SAFETY: the caller's promise, and both sides are marked as able to overlap.
+        with_backend!(self.storage.site(), |backend| unsafe {
+            ops::assign(backend, &x, selection, &value)
+        })
+    }
+
+    /// # Safety
+    /// `self` is writable and held for writing, and `value` is as [`ops::assign`] needs it, outside the block.
+    #[inline]
+    unsafe fn assign_raw(&self, selection: &impl Selection, value: &RawView) -> Result<()> {
         // SAFETY: the caller's promise.
         with_backend!(self.storage.site(), |backend| unsafe {
             ops::assign(backend, &self.raw, selection, value)

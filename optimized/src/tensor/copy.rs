@@ -152,7 +152,7 @@ impl Bound {
             {
                 return self.copy_with_device(source, blocking);
             }
-            self.assign_raw(&Index::new(), &source.raw)
+            self.assign_numbers(&Index::new(), source)
         }
     }
 

@@ -44,7 +44,7 @@ impl<T: ViewElement> Loan<'_, T> {
         let stream = stream_of(self.bound.storage.site())?.clone();
         // SAFETY: the block is held while the view borrows the loan, every later use is on the same stream or waits for
         // it, and the dtype was checked.
-        Ok(unsafe { View::from_raw(self.bound.lent(), stream) })
+        Ok(unsafe { View::from_raw(self.bound.raw.clone(), stream) })
     }
 }
 
@@ -79,7 +79,7 @@ impl Bound {
                 (Site::Host, _) => return self.receive(stream, source, blocking),
                 (_, Site::Host) => self.send(stream, source)?,
                 (_, Site::Cuda(theirs)) if theirs == stream => {
-                    self.assign_raw(&crate::Index::new(), &source.raw)?;
+                    self.assign_numbers(&crate::Index::new(), source)?;
                 }
                 (_, Site::Cuda(theirs)) => self.copy_across(stream, theirs, source)?,
             }

@@ -4,7 +4,7 @@
 
 use super::Meta;
 use crate::memory::{Fill, SharedAllocator};
-use crate::raw::{Memory, RawView};
+use crate::raw::RawView;
 use crate::{DType, Error, Result, Storage};
 
 /// A dense or string tensor.
@@ -18,7 +18,7 @@ pub(super) struct Dense {
 #[derive(Clone)]
 pub(super) struct Bound {
     pub storage: Storage,
-    /// Its dtype is `String` exactly if the block holds strings. It may alias, as any other operand may share the block.
+    /// Its dtype is `String` exactly if the block holds strings.
     pub raw: RawView,
     /// M5.
     readable: bool,
@@ -59,10 +59,7 @@ impl Dense {
                 meta.dtype
             );
         }
-        let memory = Memory {
-            may_alias: true,
-            ..storage.memory()
-        };
+        let memory = storage.memory();
         let raw = RawView {
             ptr: memory.buffer.wrapping_add(meta.offset),
             dtype: meta.dtype,
@@ -166,15 +163,6 @@ impl Dense {
         request: Request,
     ) -> Result<Self> {
         Self::declared(meta.packed(dtype)?).allocated(allocator, dtype, request)
-    }
-}
-
-impl Bound {
-    /// Its elements under a loan, which keeps away every operand that could conflict with them.
-    pub fn lent(&self) -> RawView {
-        let mut raw = self.raw.clone();
-        raw.memory.may_alias = false;
-        raw
     }
 }
 

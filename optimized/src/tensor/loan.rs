@@ -150,7 +150,7 @@ impl<'t, T: ViewElement> Loan<'t, T> {
     pub fn view(&self) -> Result<View<'_, T>> {
         self.check_on_host()?;
         // SAFETY: the block is on the host and held while the view borrows the loan, and the dtype was checked.
-        Ok(unsafe { View::from_raw(self.bound.lent(), Cpu) })
+        Ok(unsafe { View::from_raw(self.bound.raw.clone(), Cpu) })
     }
 
     fn check_on_host(&self) -> Result<()> {
@@ -237,7 +237,7 @@ impl<T: ViewElement> LoanMut<'_, T> {
     pub fn view_mut(&mut self) -> Result<ViewMut<'_, T>> {
         self.0.check_on_host()?;
         // SAFETY: as in `Loan::view`; the hold and the borrow are exclusive, and the tensor passed M6.
-        Ok(unsafe { ViewMut::from_raw(self.0.bound.lent(), Cpu) })
+        Ok(unsafe { ViewMut::from_raw(self.0.bound.raw.clone(), Cpu) })
     }
 }
 
