@@ -1,7 +1,7 @@
 //! What a case uses, computed from the case alone: its rules, and what it needs of a subject.
 
 use crate::element::{elements, is_fragile};
-use crate::selector::{item_axes, items};
+use crate::selector::{added_axes, item_axes, items};
 use crate::{Capabilities, Case, Feature, Operation};
 use setitem_reference::{
     Attributes, DType, Error, Item, Meta, Rule, Scalar, Selection, Selector, Value, numel,
@@ -48,7 +48,12 @@ impl Facts {
         let value_shape = case.value_shape().unwrap_or_default();
         let target_shape = target.as_ref().map_or(&[][..], Selection::shape);
         facts.rank = facts.rank.max(value_shape.len()).max(target_shape.len());
-        if facts.rank > REQUIRED_RANK {
+        // An invalid selector has no target shape, but may pass the limit before its fault shows.
+        let source = case.source().map(|(meta, selector)| (selector, meta));
+        let mut selectors = [(&case.selector, &case.x)].into_iter().chain(source);
+        let may_pass_limit = error.is_some()
+            && selectors.any(|(s, meta)| meta.shape.len() + added_axes(s) > REQUIRED_RANK);
+        if facts.rank > REQUIRED_RANK || may_pass_limit {
             facts.may_refuse.push(Rule::M4);
         }
         if !case.x.is_nested() {

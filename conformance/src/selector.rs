@@ -66,3 +66,17 @@ pub(crate) fn spelled_out(items: &[Item], rank: usize) -> Vec<Item> {
     );
     items
 }
+
+/// At most how many axes a selector adds to those of `x`, whether it is valid or not.
+pub(crate) fn added_axes(selector: &Selector) -> usize {
+    let added = |item: &Item| match item {
+        Item::NewAxis | Item::Mask(..) => 1,
+        Item::Array(shape, _) => shape.len(),
+        _ => 0,
+    };
+    match selector {
+        Selector::Attributes(attributes) => attributes.none_axes.len(),
+        Selector::Index(items) => items.iter().map(added).sum(),
+        Selector::Text(text) => text.matches(['[', 'N', 'T', 'F']).count(),
+    }
+}

@@ -26,6 +26,12 @@ impl Error {
         Error(vec![Violation { rule, message }])
     }
 
+    /// The same, with one more cause.
+    pub(crate) fn and(mut self, rule: Rule, message: &str) -> Error {
+        self.0.extend(Error::new(rule, message).0);
+        self
+    }
+
     /// The causes; never empty.
     pub fn violations(&self) -> &[Violation] {
         &self.0

@@ -22,12 +22,27 @@ pub fn parse_index(text: &str) -> Result<Vec<Item>> {
     let mut parser = Parser { rest: text };
     let mut items = Vec::new();
     while !parser.at_end() {
-        items.push(parser.item()?);
+        let is_list = parser.rest.trim_start().starts_with('[');
+        items.push(
+            parser
+                .item()
+                .map_err(|error| if is_list { in_list(error) } else { error })?,
+        );
         if !parser.eat(",") && !parser.at_end() {
             return Err(parser.expected("`,`"));
         }
     }
     Ok(items)
+}
+
+/// E3: a list that cannot be read is neither valid text nor a regular array, whichever shows first.
+fn in_list(error: Error) -> Error {
+    let other = if error.rules() == [Rule::F1] {
+        Rule::I5
+    } else {
+        Rule::F1
+    };
+    error.and(other, "a list cannot be read")
 }
 
 /// Writes an index as Python would. An empty mask, and any extents after an array's first 0,

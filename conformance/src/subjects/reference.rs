@@ -16,7 +16,7 @@ impl Subject for Reference {
 
     fn run(&mut self, case: &Case, memory: &mut [u8]) -> Result<Vec<Dense>, Refusal> {
         case.run_reference(memory).map_err(|error| Refusal::Error {
-            rule: error.rules().first().copied(),
+            rule: error.violations().first().map(|violation| violation.rule),
             message: error.to_string(),
         })
     }

@@ -115,6 +115,19 @@ proptest! {
     }
 }
 
+#[test]
+fn e3_text_with_several_faults_may_be_refused_for_any() {
+    for index in [
+        "[[0], 8",
+        "[[0, []] x",
+        &"[".repeat(17),
+        &("None,".repeat(17) + "9"),
+    ] {
+        let line = json!({"dtype": "int8", "shape": [2], "index": index, "value_shape": []});
+        agrees(case(line), Settings::default()).unwrap();
+    }
+}
+
 /// The suite lets any subject refuse a rank above 9, so it cannot tell this.
 #[test]
 fn m4_rank_16_is_taken_and_17_is_not() {

@@ -100,7 +100,12 @@ fn i5_spellings() {
         &nines,
         &nested(65),
     ] {
-        assert_eq!(broken(parse_index(bad)), [Rule::I5], "{bad}");
+        let of_list = bad.starts_with('[').then_some(Rule::F1);
+        assert_eq!(
+            broken(parse_index(bad)),
+            Vec::from_iter([Rule::I5].into_iter().chain(of_list)),
+            "{bad}"
+        );
     }
 }
 
@@ -150,14 +155,14 @@ fn f1_masks() {
 
 #[test]
 fn f1_arrays_must_be_regular_and_broadcast() {
-    for index in [
-        "[[0], 0]",
-        "[[0], [0, 1]]",
-        "[0, True]",
-        "[0, 1], [0, 1, 2]",
-    ] {
-        assert_eq!(broken(read(&[2, 3], index)), [Rule::F1], "{index}");
+    for index in ["[[0], 0]", "[[0], [0, 1]]", "[0, True]"] {
+        assert_eq!(
+            broken(read(&[2, 3], index)),
+            [Rule::I5, Rule::F1],
+            "{index}"
+        );
     }
+    assert_eq!(broken(read(&[2, 3], "[0, 1], [0, 1, 2]")), [Rule::F1]);
     let short = Selector::Index(vec![Item::Array(vec![2], vec![0])]);
     assert_eq!(broken(short.select(&dense(&[2]))), [Rule::F1]);
 }
