@@ -115,7 +115,9 @@ fn element(rng: &mut SplitMix64, dtype: DType, content: Content) -> Bits {
                 0, 0, 7, 8, 15, 16, 31, 32, 63, 64, -15, -24, -25, -127, -149, -150,
             ];
             match dtype.is_float() {
-                true => Scalar::Float(n as f64 * 2f64.powi(scale[below(16) as usize] - top as i32)),
+                true => Scalar::Float(
+                    n as f64 * 2f64.powi(scale[(below(16) * below(2)) as usize] - top as i32),
+                ),
                 false => Scalar::Int(n),
             }
         }

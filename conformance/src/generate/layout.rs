@@ -86,6 +86,10 @@ pub(super) fn layout(
         // Nothing is ever multiplied by the stride of an extent of 1.
         meta.strides[axis] = dice.extreme() as isize;
     }
+    if shape.contains(&0) && dice.one_in(4) {
+        // Nor by any stride of an empty tensor.
+        meta.strides.fill_with(|| dice.extreme() as isize);
+    }
     place(&mut meta, guard(dice, size));
     meta
 }

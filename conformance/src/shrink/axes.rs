@@ -80,17 +80,19 @@ fn shorten(axis: usize, length: usize, from_front: bool) -> Edit {
             };
             let moved = meta.strides.get(axis)?.wrapping_mul(cut as isize);
             meta.offset = meta.offset.wrapping_add_signed(moved);
-            meta.shape[axis] = length;
-            follow(selector, meta.shape.len(), axis, cut, length)
+            let extent = std::mem::replace(&mut meta.shape[axis], length);
+            follow(selector, meta.shape.len(), axis, extent, cut, length)
         })
     })
 }
 
-/// Keeps a selector's positions on an axis that has lost `cut` at its front and has `length` left.
+/// Keeps a selector's positions on an axis of `extent` that has lost `cut` at its front and has
+/// `length` left. A position that was out of range stays so.
 fn follow(
     selector: &mut Selector,
     rank: usize,
     axis: usize,
+    extent: usize,
     cut: usize,
     length: usize,
 ) -> Option<()> {
@@ -103,8 +105,13 @@ fn follow(
         }
     };
     let keep_inside = |index: &mut i64| {
+        let outside = (*index).max(!*index) as usize >= extent;
         shift(index);
-        *index = (*index).clamp(-n, n - 1);
+        *index = match outside {
+            true if *index < 0 => -n - 1,
+            true => n,
+            false => (*index).clamp(-n, n - 1),
+        };
     };
     match selector {
         Selector::Text(_) => {}

@@ -2,7 +2,7 @@
 
 use super::{Edit, edit};
 use crate::Case;
-use crate::element::{VALUE_START, X_START, counting};
+use crate::element::{VALUE_START, X_START, buffer_of, counting};
 use crate::generate::reach;
 use setitem_reference::{Item, Meta, Selector, Value, numel};
 
@@ -12,7 +12,11 @@ pub(super) fn edits() -> Vec<Edit> {
     let dense: Plan = |meta| Meta::dense(meta.dtype, &meta.shape).strides;
     let forwards: Plan = |meta| packed(meta).iter().map(|stride| stride.abs()).collect();
     let same: Plan = |meta| meta.strides.clone();
-    let mut edits = vec![edit(as_slices), edit(trim_shared)];
+    let mut edits = vec![
+        edit(as_run),
+        edit(|case| squeeze_shared(case).and_then(|()| as_slices(case))),
+    ];
+    edits.extend([edit(as_slices), edit(squeeze_shared), edit(trim_shared)]);
     edits.push(edit(|case| start_afresh(case, &case.x.shape.clone())));
     for plan in [dense, forwards, packed, same] {
         for guards in [(0, 0), (0, 1), (1, 0), (1, 1)] {
@@ -115,6 +119,81 @@ fn trim_shared(case: &mut Case) -> Option<()> {
             selector: Selector::ALL,
         },
     )
+}
+
+/// Takes out of shared memory every element that neither side touches, if strides can still say it.
+fn squeeze_shared(case: &mut Case) -> Option<()> {
+    trim_shared(case)?;
+    let (x, source) = (case.x.clone(), case.source()?.0.clone());
+    let mut touched = [x.positions(), source.positions()].concat();
+    touched.sort_unstable();
+    touched.dedup();
+    let squeezed = |old: &Meta| {
+        let new = |position: usize| touched.partition_point(|&other| other < position);
+        let offset = new(old.offset);
+        let stride = |(&extent, &stride): (&usize, &isize)| match extent {
+            1 => 1,
+            _ => new(old.offset.wrapping_add_signed(stride)) as isize - offset as isize,
+        };
+        let meta = Meta {
+            strides: old.shape.iter().zip(&old.strides).map(stride).collect(),
+            offset,
+            ..old.clone()
+        };
+        old.positions()
+            .into_iter()
+            .map(new)
+            .eq(meta.positions())
+            .then_some(meta)
+    };
+    let (new_x, meta) = (squeezed(&x)?, squeezed(&source)?);
+    case.memory = buffer_of(
+        x.dtype,
+        touched
+            .iter()
+            .map(|&position| x.dtype.load(&case.memory, position)),
+    );
+    case.x = new_x;
+    Some(
+        *case.value_mut()? = Value::Tensor {
+            meta,
+            buffer: None,
+            selector: Selector::ALL,
+        },
+    )
+}
+
+/// Says an assignment to one contiguous run as `x[...] = v`, on a flat `x` with the rest as its guard.
+fn as_run(case: &mut Case) -> Option<()> {
+    let region = case.region()?;
+    let positions = region.destination.positions();
+    let Value::Tensor {
+        buffer: Some(buffer),
+        ..
+    } = case.value()?
+    else {
+        return None;
+    };
+    let (dtype, shape) = (region.source.dtype, [positions.len()]);
+    let elements = buffer_of(
+        dtype,
+        region
+            .source
+            .positions()
+            .into_iter()
+            .map(|from| dtype.load(buffer, from)),
+    );
+    let offset = *positions
+        .first()
+        .filter(|_| positions.windows(2).all(|pair| pair[0] + 1 == pair[1]))?;
+    (case.x, case.selector) = (
+        Meta {
+            offset,
+            ..Meta::dense(case.x.dtype, &shape)
+        },
+        Selector::ALL,
+    );
+    Some(*case.value_mut()? = Value::tensor(Meta::dense(dtype, &shape), elements))
 }
 
 /// Says an overlapping assignment along one axis as `x[a] = x[b]`, on a flat `x`.

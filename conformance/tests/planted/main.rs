@@ -9,6 +9,7 @@ use setitem_conformance::reference::{Dense, Rule, numel};
 use setitem_conformance::subjects::Reference;
 use setitem_conformance::{Capabilities, Case, FailureKind, Refusal, Subject, Suite, Test, Tier};
 use std::ops::Range;
+use std::time::Instant;
 
 type Outcome = Result<Vec<Dense>, Refusal>;
 
@@ -76,6 +77,11 @@ impl Subject for Planted {
     }
 }
 
+/// 20, unless `PLANTED_SEEDS` gives another number.
+fn seeds() -> Range<u64> {
+    0..std::env::var("PLANTED_SEEDS").map_or(20, |count| count.parse().unwrap())
+}
+
 /// What is wrong with how the quick tier deals with this subject.
 fn complaint(mut subject: Planted, seed: u64) -> Option<String> {
     let mut suite = Suite::default();
@@ -100,12 +106,19 @@ fn complaint(mut subject: Planted, seed: u64) -> Option<String> {
 
 fn assert_found(subjects: Vec<Planted>, seeds: Range<u64>) {
     let mut complaints = Vec::new();
-    for (subject, seed) in subjects
-        .iter()
-        .flat_map(|subject| seeds.clone().map(move |seed| (subject, seed)))
-    {
-        complaints.extend(
-            complaint(*subject, seed).map(|why| format!("{}, seed {seed}: {why}", subject.name)),
+    for subject in subjects {
+        let (before, start) = (complaints.len(), Instant::now());
+        for seed in seeds.clone() {
+            complaints.extend(
+                complaint(subject, seed).map(|why| format!("{}, seed {seed}: {why}", subject.name)),
+            );
+        }
+        let found = seeds.clone().count() - (complaints.len() - before);
+        println!(
+            "{found} of {} in {:.1?}: {}",
+            seeds.end,
+            start.elapsed(),
+            subject.name
         );
     }
     assert!(complaints.is_empty(), "\n{}", complaints.join("\n"));
@@ -118,26 +131,26 @@ fn faults_of_negative_steps_are_found() {
 
 #[test]
 #[ignore = "slow without --release"]
-fn faults_of_the_front_end_are_found_for_20_seeds() {
-    assert_found(selection::faults(), 0..20);
+fn faults_of_the_front_end_are_found() {
+    assert_found(selection::faults(), seeds());
 }
 
 #[test]
 #[ignore = "slow without --release"]
-fn faults_in_moving_elements_are_found_for_20_seeds() {
-    assert_found(elements::faults(), 0..20);
+fn faults_in_moving_elements_are_found() {
+    assert_found(elements::faults(), seeds());
 }
 
 #[test]
 #[ignore = "slow without --release"]
-fn faults_of_tensors_are_found_for_20_seeds() {
-    assert_found(programs::faults(), 0..20);
+fn faults_of_tensors_are_found() {
+    assert_found(programs::faults(), seeds());
 }
 
 #[test]
-#[ignore = "takes a minute with --release"]
-fn a_fault_past_a_threshold_is_found_for_20_seeds() {
-    assert_found(vec![elements::past_a_threshold()], 0..20);
+#[ignore = "slow even with --release"]
+fn a_fault_past_a_threshold_is_found() {
+    assert_found(vec![elements::past_a_threshold()], seeds());
 }
 
 #[test]
