@@ -105,7 +105,10 @@ impl Case {
     pub(crate) fn value_shape(&self) -> Option<Vec<usize>> {
         match &self.operation {
             Operation::Gradient(shape) => Some(shape.clone()),
-            _ => self.value()?.shape().ok(),
+            _ => match self.source() {
+                Some((meta, selector)) if *selector == Selector::ALL => Some(meta.shape.clone()),
+                _ => self.value()?.shape().ok(),
+            },
         }
     }
 

@@ -1,5 +1,6 @@
 //! Which tests a run consists of.
 
+#[cfg(feature = "cli")]
 use crate::format::wire::numeric_dtype;
 use crate::format::{Entry, lines};
 use crate::generate::exhaustive;
