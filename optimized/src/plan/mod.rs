@@ -63,6 +63,7 @@ pub struct Plan {
     pub(crate) owns_src_gaps: bool,
     /// If not, the two sides are known to be disjoint.
     pub(crate) may_alias: bool,
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
     pub(crate) src_place: Place,
 }
 
