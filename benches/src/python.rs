@@ -61,7 +61,10 @@ impl Peer {
     /// Starts the interpreter, and waits until it has imported the library.
     pub fn start(library: &Library) -> Result<Self> {
         let mut child = Command::new(&library.interpreter)
-            .args(["-c", include_str!("../peers.py"), &library.module])
+            .args([
+                concat!(env!("CARGO_MANIFEST_DIR"), "/peers.py"),
+                &library.module,
+            ])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
