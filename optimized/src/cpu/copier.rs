@@ -93,7 +93,10 @@ impl Copier {
             .position(|axis| axis.dst <= VECTOR as isize)?;
         let (outer, row) = copier.outer.split_at(start);
         let (outer, rows) = axes::split_inner(outer);
-        let cell = Cell::widening(row[0], &row[1..], width)?;
+        // A contiguous source is better served by the plain conversion.
+        let inner = row.last()?;
+        let cell = Cell::widening(row[0], &row[1..], width)
+            .filter(|_| inner.src != width as isize || row.len() > 1)?;
         let (entry, weave) = Weave::new(tuning.isa, rows, row, &cell, width, liberties)?;
         copier.outer.truncate(outer.len());
         (copier.streams, copier.inner) = (weave.streams, Inner::Weave(entry, weave));

@@ -149,16 +149,15 @@ fn keep_own(owner: Owner, dst: &mut [isize], src: &mut [isize]) -> usize {
     kept
 }
 
-/// `positions` of a plan with one vector of entries.
+/// `positions` of a plan with one contiguous vector of entries.
 fn picks(plan: &IndexedPlan, positions: &Range<usize>, owner: Option<Owner>) -> Option<Picks> {
     let ([lookup], &[step]) = (&plan.lookups[..], &plan.steps[..]) else {
         return None;
     };
-    Some(Picks {
+    (lookup.steps[0] == lookup.dtype.size() as isize).then(|| Picks {
         entries: lookup
             .entries
             .wrapping_offset(positions.start as isize * lookup.steps[0]),
-        entry_step: lookup.steps[0],
         len: positions.len(),
         indexed: (lookup.extent as isize, lookup.stride),
         step,
@@ -237,7 +236,6 @@ unsafe fn move_items<const W: usize, const TWICE: bool>(
     dst: &[isize],
     src: &[isize],
 ) {
-    const ITEMS: usize = GROUP / 2;
     // SAFETY: the caller vouches for the item at each offset, and both moves lie within it.
     unsafe {
         let (to, from, back) = (block.dst, block.src, if TWICE { width - W } else { 0 });
@@ -249,10 +247,10 @@ unsafe fn move_items<const W: usize, const TWICE: bool>(
             to.offset(offset).add(back).cast::<[u8; W]>().write(last);
         };
         let ((dst, dst_rest), (src, src_rest)) =
-            (dst.as_chunks::<ITEMS>(), src.as_chunks::<ITEMS>());
+            (dst.as_chunks::<GROUP>(), src.as_chunks::<GROUP>());
         for (&dst, &src) in dst.iter().zip(src) {
             let items = src.map(load);
-            (0..ITEMS).for_each(|item| store(dst[item], items[item]));
+            (0..GROUP).for_each(|item| store(dst[item], items[item]));
         }
         dst_rest
             .iter()

@@ -75,8 +75,6 @@ pub(super) fn scatter(job: &Job, packed: &[Axis]) -> Copier {
 
 #[derive(Default)]
 struct Stages {
-    /// Does it all, in place of the stages.
-    fused: Option<Copier>,
     gather: Option<Copier>,
     /// The starts of the rows to convert, and their length.
     rows: (Axes, usize),
@@ -92,18 +90,6 @@ impl Stages {
                 && stride == width as isize
                 && (inner.len >= SHORTEST_ROW || tile.len() == 1)
         };
-        if order == Order::Any
-            && job.cast.is_some_and(|cast| cast.widens_to_f32)
-            && !in_place(inner.src, job.src_width)
-        {
-            let fused = Copier::widening(&tile, job.src_width, job.liberties, job.tuning);
-            if fused.is_some() {
-                return Self {
-                    fused,
-                    ..Self::default()
-                };
-            }
-        }
         if order == Order::Any
             && let Some(stages) = Self::narrowing_first(job, &tile)
         {
@@ -134,7 +120,6 @@ impl Stages {
         let (mut rows, ..) = axes::normalized(&rows);
         let length = rows.pop().map_or(1, |row| row.len);
         Self {
-            fused: None,
             gather,
             rows: (rows, length),
             scatter,
@@ -166,8 +151,42 @@ impl Stages {
 /// # Safety
 /// The job is valid. If source and destination overlap,
 /// visiting the destination in `order` reads each source element before it is overwritten.
-#[inline(never)]
 pub(super) unsafe fn run(job: &Job, order: Order) {
+    /// With no buffer to fit, a tile's source need only stay in the second-level cache.
+    const LARGER: usize = 16;
+
+    let widen = |axes: &[Axis]| Copier::widening(axes, job.src_width, job.liberties, job.tuning);
+    let may_weave = order == Order::Any
+        && job.cast.is_some_and(|cast| cast.widens_to_f32)
+        && job.tuning.plans_ahead(axes::count(&job.axes));
+    if !may_weave || widen(&job.axes).is_none() {
+        // SAFETY: the caller's promise.
+        return unsafe { run_stages(job, order) };
+    }
+    let plan = |tile: &[Axis]| widen(tile).ok_or_else(|| axes::normalized(tile).0);
+    // SAFETY: each is planned for this tile of the job, whose sides lie apart.
+    Tiling::new(&job.axes, LARGER * capacity(job), order).for_each(
+        job,
+        plan,
+        |woven, dst, src| unsafe {
+            match woven {
+                Ok(copier) => copier.run(dst, src),
+                Err(axes) => run_stages(
+                    &Job {
+                        dst,
+                        src,
+                        axes: axes.clone(),
+                        ..*job
+                    },
+                    order,
+                ),
+            }
+        },
+    );
+}
+
+#[inline(never)]
+unsafe fn run_stages(job: &Job, order: Order) {
     let (mut input, mut output) = (Buffer::new(), Buffer::new());
     let (input, output) = (input.as_mut_ptr(), output.as_mut_ptr());
     if job.cast.is_some() {
@@ -177,9 +196,6 @@ pub(super) unsafe fn run(job: &Job, order: Order) {
         // SAFETY: the stages were planned for this tile, which fits the buffers. Each reads what the
         // one before it wrote, and none has the job's memory on both sides if that overlaps.
         unsafe {
-            if let Some(fused) = &stages.fused {
-                return fused.run(dst, src);
-            }
             if let Some(gather) = &stages.gather {
                 gather.run(input, src);
                 src = input;

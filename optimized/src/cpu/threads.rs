@@ -8,10 +8,11 @@
 //! the same caller's next call before it goes back.
 
 use std::any::Any;
+use std::error::Error;
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
@@ -122,6 +123,19 @@ impl Crew {
             }
         }
     }
+}
+
+/// The threads of the caller's pool. It starts the global one, and is 1 if the system refuses that.
+pub(super) fn available() -> usize {
+    // Rayon would panic. An error without a cause only says that the pool runs already.
+    static IS_REFUSED: LazyLock<bool> = LazyLock::new(|| {
+        let started = rayon::ThreadPoolBuilder::new().build_global();
+        started.is_err_and(|error| error.source().is_some())
+    });
+    if rayon::current_thread_index().is_none() && (cfg!(target_family = "wasm") || *IS_REFUSED) {
+        return 1;
+    }
+    rayon::current_num_threads()
 }
 
 /// Whether `condition` comes true within [`PATIENCE`].

@@ -5,6 +5,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::isa::InstructionSet;
+use super::threads;
 use crate::testing::{Kernel, Settings};
 
 /// Bytes in a tile or a staging buffer: two fit a first-level cache.
@@ -143,7 +144,7 @@ impl Tuning {
         if !self.may_share(bytes) {
             return (1, 1);
         }
-        let threads = rayon::current_num_threads().min(bytes / BYTES_PER_THREAD);
+        let threads = threads::available().min(bytes / BYTES_PER_THREAD);
         let halvings = (bytes / threads / SMALLEST_PIECE).max(1).ilog2() as usize;
         (threads, MOST_PIECES.min(halvings + 1))
     }

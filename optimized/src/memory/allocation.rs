@@ -132,7 +132,7 @@ impl fmt::Debug for Allocation {
 /// Spares most page faults in memory that is about to be written whole. They cost more than the copy does.
 ///
 /// A zeroed block does not get this: one write to it would make a whole huge page resident.
-fn prefer_huge_pages(ptr: *mut u8, bytes: usize) {
+pub(crate) fn prefer_huge_pages(ptr: *mut u8, bytes: usize) {
     #[cfg(all(target_os = "linux", not(miri)))]
     {
         const HUGE_PAGE: usize = 2 << 20;

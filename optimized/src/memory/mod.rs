@@ -26,6 +26,7 @@ mod slot;
 mod storage;
 
 pub use allocation::Allocation;
+pub(crate) use allocation::prefer_huge_pages;
 pub use allocator::Allocator;
 pub(crate) use allocator::SharedAllocator;
 pub(crate) use lock::{Access, Hold};

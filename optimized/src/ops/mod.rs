@@ -12,6 +12,7 @@ use picked::Picked;
 use crate::cpu::small;
 use crate::device::Backend;
 use crate::index::Picks;
+use crate::memory::prefer_huge_pages;
 use crate::plan::{Direction, Op, Plan};
 use crate::raw::{Memory, RawView};
 use crate::selection::Select;
@@ -205,7 +206,7 @@ pub(crate) unsafe fn assign_scalars(
 
 /// An empty `Vec` with room for `len`, or an error in place of an abort.
 pub(crate) fn reserve<T>(len: usize) -> Result<Vec<T>> {
-    let mut room = Vec::new();
+    let mut room = Vec::<T>::new();
     if room.try_reserve_exact(len).is_err() {
         fail!(
             OutOfMemory,
@@ -215,6 +216,7 @@ pub(crate) fn reserve<T>(len: usize) -> Result<Vec<T>> {
             Place::Cpu
         );
     }
+    prefer_huge_pages(room.as_mut_ptr().cast(), len * size_of::<T>());
     Ok(room)
 }
 

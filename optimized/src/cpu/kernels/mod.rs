@@ -47,6 +47,20 @@ impl Block {
 #[repr(C, packed)]
 pub(super) struct Unaligned<T>(pub T);
 
+/// How many steps of `step` bytes a second stream of stores should lead the first by, in a run of
+/// `bytes`. It is 0 if the run is too short for two.
+///
+/// A core fetches lines ahead for each stream, and for one alone not far enough to keep up with
+/// stores. The distance is no multiple of a page, where the two would be mistaken for each other.
+#[inline(always)]
+fn second_stream(bytes: usize, step: usize) -> usize {
+    const PAGE: usize = 4 << 10;
+    match bytes / 2 / PAGE {
+        0 | 1 => 0,
+        pages => (pages * PAGE - PAGE / 2) / step,
+    }
+}
+
 /// The destination and source of each position along an axis.
 struct Walk {
     left: Axis,

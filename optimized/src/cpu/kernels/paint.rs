@@ -1,7 +1,7 @@
 //! Rows that repeat one cell of the source: a colour into pixels, or a value into one channel.
 
 use super::cell::Cell;
-use super::walk;
+use super::{second_stream, walk};
 use crate::cpu::axes::{self, DST};
 use crate::cpu::isa::{Entry, InstructionSet, LaneKernel, Lanes, VECTOR};
 use crate::plan::Axis;
@@ -103,6 +103,11 @@ impl<const BLEND: bool> LaneKernel for Rows<BLEND> {
         } = *paint;
         let (drift, last) = (STEP % period, span - VECTOR);
         let (last_phase, mut painted) = (last % period, None);
+        let pairs = if drift == 0 {
+            second_stream(span, STEP)
+        } else {
+            0
+        };
         let mut patterns = [[0; _]; 2];
         if BLEND {
             paint.repeat(
@@ -127,6 +132,14 @@ impl<const BLEND: bool> LaneKernel for Rows<BLEND> {
                 let mut at = VECTOR - dst.addr() % VECTOR;
                 let mut phase = (at as u8 % period as u8) as usize;
                 let mut step = Self::load::<V>(&patterns, phase);
+                for _ in 0..pairs {
+                    for (number, vector) in step.into_iter().enumerate() {
+                        Self::store(vector, dst.add(at + number * VECTOR));
+                        Self::store(vector, dst.add(at + number * VECTOR + pairs * STEP));
+                    }
+                    at += STEP;
+                }
+                at += pairs * STEP;
                 while at + STEP <= span {
                     Self::store(step[0], dst.add(at));
                     Self::store(step[1], dst.add(at + VECTOR));

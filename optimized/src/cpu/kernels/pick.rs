@@ -3,17 +3,20 @@
 //! Each loop makes a group of loads before it makes their stores. Where speculative store bypass is
 //! off, as on many cloud machines, no load passes a store whose address is still being worked out.
 
-use std::array;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
-use std::ops::Range;
+use std::slice;
 
+use super::Unaligned;
 use crate::DType;
-use crate::cpu::isa::{Entry, InstructionSet, Vector, VectorKernel};
+use crate::cpu::isa::{self, Entry, InstructionSet, Vector, VectorKernel};
 use crate::plan::Direction;
 
 /// The elements that are loaded together.
-pub(in crate::cpu) const GROUP: usize = 8;
+pub(in crate::cpu) const GROUP: usize = 4;
+
+/// How many entries early an element's line is asked for.
+const AHEAD: usize = 32;
 
 /// One of several threads that divide the destination's pages between them.
 #[derive(Clone, Copy)]
@@ -32,11 +35,10 @@ impl Owner {
     }
 }
 
-/// Checked entries, each of which moves one element.
+/// Checked, contiguous entries, each of which moves one element.
 #[derive(Clone, Copy)]
 pub(in crate::cpu) struct Picks {
     pub entries: *const u8,
-    pub entry_step: isize,
     pub len: usize,
     /// The extent and stride of the axis that the entries index.
     pub indexed: (isize, isize),
@@ -70,90 +72,88 @@ pub(in crate::cpu) fn select(dtype: DType, width: usize) -> Option<Entry<Picks>>
 
 struct Elements<T, const W: usize>(PhantomData<T>);
 
-impl<T: Into<i64>, const W: usize> Elements<T, W> {
-    /// The destination offsets and the bits of `N` elements, from entry `first` on.
+impl<T: Copy + Into<i64>, const W: usize> Elements<T, W> {
     #[inline(always)]
-    unsafe fn load<const N: usize, const GATHER: bool>(
-        src: *const u8,
-        picks: &Picks,
-        first: usize,
-    ) -> [(isize, [u8; W]); N] {
-        let (extent, stride) = picks.indexed;
-        // SAFETY: the caller vouches for the entries, and for the elements at the offsets that they give.
-        array::from_fn(|i| unsafe {
-            let i = (first + i) as isize;
-            let entry = picks
-                .entries
-                .offset(i * picks.entry_step)
-                .cast::<T>()
-                .read_unaligned()
-                .into() as isize;
-            let picked = (entry + if entry < 0 { extent } else { 0 }).wrapping_mul(stride);
-            let (to, from) = if GATHER {
-                (i * picks.step, picked)
-            } else {
-                (picked, i * picks.step)
-            };
-            (to, src.offset(from).cast::<[u8; W]>().read())
-        })
+    fn offset(entry: Unaligned<T>, (extent, stride): (isize, isize)) -> isize {
+        let entry = entry.0.into() as isize;
+        (entry + if entry < 0 { extent } else { 0 }).wrapping_mul(stride)
     }
 
-    /// Gives `store` each element of `entries` in turn.
+    /// Calls `visit` with the offset of each entry, after asking for the line at `base` that a later one picks.
     #[inline(always)]
-    unsafe fn for_each<const GATHER: bool>(
-        src: *const u8,
-        picks: &Picks,
-        entries: Range<usize>,
-        mut store: impl FnMut((isize, [u8; W])),
+    fn for_each(
+        entries: &[Unaligned<T>],
+        indexed: (isize, isize),
+        base: Option<*const u8>,
+        mut visit: impl FnMut(isize),
     ) {
-        let rest = entries.end - entries.len() % GROUP;
-        // SAFETY: the caller's promise.
-        unsafe {
-            for group in 0..entries.len() / GROUP {
-                for element in
-                    Self::load::<GROUP, GATHER>(src, picks, entries.start + group * GROUP)
-                {
-                    store(element);
-                }
+        let later = entries
+            .get(AHEAD..)
+            .unwrap_or_default()
+            .as_chunks::<GROUP>()
+            .0;
+        for (group, later) in entries.as_chunks::<GROUP>().0.iter().zip(later) {
+            let offsets = group.map(|entry| Self::offset(entry, indexed));
+            if let Some(base) = base {
+                later.iter().for_each(|&entry| {
+                    isa::prefetch(base.wrapping_offset(Self::offset(entry, (0, indexed.1))))
+                });
             }
-            (rest..entries.end)
-                .for_each(|entry| store(Self::load::<1, GATHER>(src, picks, entry)[0]));
+            offsets.into_iter().for_each(&mut visit);
         }
+        entries[later.len() * GROUP..]
+            .iter()
+            .for_each(|&entry| visit(Self::offset(entry, indexed)));
     }
 }
 
-impl<T: Into<i64>, const W: usize> VectorKernel for Elements<T, W> {
+impl<T: Copy + Into<i64>, const W: usize> VectorKernel for Elements<T, W> {
     type Args = Picks;
 
     #[inline(always)]
     unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, picks: &Picks) {
-        const BATCH: usize = 512;
+        const BATCH: usize = 1024;
 
+        let Picks { indexed, step, .. } = *picks;
+        let mut upcoming = 0isize;
+        let mut next = || {
+            let offset = upcoming;
+            upcoming = offset.wrapping_add(step);
+            offset
+        };
         // SAFETY: the caller vouches for the entries and their elements. A batch keeps no more than it has.
         unsafe {
-            let store = |(to, element)| dst.offset(to).cast::<[u8; W]>().write(element);
+            let entries = slice::from_raw_parts(picks.entries.cast(), picks.len);
+            let load = |from| src.offset(from).cast::<[u8; W]>().read();
+            let store = |to, element| dst.offset(to).cast::<[u8; W]>().write(element);
             let owner = match (picks.direction, picks.owner) {
                 (Direction::Gather, _) => {
-                    return Self::for_each::<true>(src, picks, 0..picks.len, store);
+                    return Self::for_each(entries, indexed, Some(src), |from| {
+                        store(next(), load(from))
+                    });
                 }
-                (_, None) => return Self::for_each::<false>(src, picks, 0..picks.len, store),
+                (_, None) => {
+                    return Self::for_each(entries, indexed, Some(dst), |to| {
+                        store(to, load(next()))
+                    });
+                }
                 (_, Some(owner)) => owner,
             };
             let mut own = [MaybeUninit::uninit(); BATCH];
-            for start in (0..picks.len).step_by(BATCH) {
+            for entries in entries.chunks(BATCH) {
                 let mut kept = 0;
-                Self::for_each::<false>(
-                    src,
-                    picks,
-                    start..picks.len.min(start + BATCH),
-                    |element| {
-                        own.get_unchecked_mut(kept).write(element);
-                        kept += usize::from(owner.has(element.0));
-                    },
-                );
-                own[..kept]
-                    .iter()
-                    .for_each(|element| store(element.assume_init()));
+                Self::for_each(entries, indexed, None, |to| {
+                    own.get_unchecked_mut(kept).write((to, load(next())));
+                    kept += usize::from(owner.has(to));
+                });
+                for at in 0..kept {
+                    let ((later, _), (to, element)) = (
+                        own[(at + AHEAD).min(kept - 1)].assume_init(),
+                        own[at].assume_init(),
+                    );
+                    isa::prefetch(dst.wrapping_offset(later));
+                    store(to, element);
+                }
             }
         }
     }

@@ -2,13 +2,25 @@
 
 use std::ptr;
 
-use super::{Block, walk};
+use super::{Block, second_stream, walk};
 use crate::cpu::isa::{Entry, InstructionSet, LINE, VECTOR, Vector, VectorKernel};
+use crate::plan::Axis;
 
-/// Copies items longer than two vectors.
-pub(in crate::cpu) struct Runs;
+/// A way to write contiguous items, `N` of them side by side.
+pub(in crate::cpu) trait Writer {
+    /// The bytes that the source moves for each byte of an item.
+    const SOURCE_STEP: usize;
+    /// The shortest items that are written in pairs.
+    const PAIRS_FROM: usize;
 
-impl VectorKernel for Runs {
+    /// Stores are aligned for the first item.
+    unsafe fn write<V: Vector, const N: usize>(items: [(*mut u8, *const u8); N], width: usize);
+}
+
+/// Writes a block's items as two streams where it is large enough: see [`second_stream`].
+pub(in crate::cpu) struct Items<K>(K);
+
+impl<K: Writer> VectorKernel for Items<K> {
     type Args = Block;
 
     #[inline(always)]
@@ -18,23 +30,89 @@ impl VectorKernel for Runs {
             columns,
             width,
         } = *block;
+        let half = second_stream(width, VECTOR) * VECTOR;
+        // A multiple of this many items keeps the second of a pair aligned like the first.
+        let pairs = if half == 0 && width >= K::PAIRS_FROM {
+            columns.len / 2 / VECTOR * VECTOR
+        } else {
+            0
+        };
+        let lead = (pairs as isize * columns.dst, pairs as isize * columns.src);
         for (dst, src) in walk(rows, dst, src) {
-            for (dst, src) in walk(columns, dst, src) {
-                // SAFETY: each move ends within the item, whose width exceeds two vectors.
-                unsafe {
-                    V::load(src).store(dst);
-                    let mut at = VECTOR - dst.addr() % VECTOR;
-                    while at + 2 * VECTOR < width {
-                        let pair = (V::load(src.add(at)), V::load(src.add(at + VECTOR)));
-                        pair.0.store(dst.add(at));
-                        pair.1.store(dst.add(at + VECTOR));
-                        at += 2 * VECTOR;
-                    }
-                    if at + VECTOR < width {
-                        V::load(src.add(at)).store(dst.add(at));
-                    }
-                    V::load(src.add(width - VECTOR)).store(dst.add(width - VECTOR));
+            // SAFETY: the pairs and the rest are the row's items, and the three parts make up a long one.
+            unsafe {
+                for (dst, src) in walk(
+                    Axis {
+                        len: pairs,
+                        ..columns
+                    },
+                    dst,
+                    src,
+                ) {
+                    K::write::<V, 2>(
+                        [(dst, src), (dst.offset(lead.0), src.offset(lead.1))],
+                        width,
+                    );
                 }
+                let rest = Axis {
+                    len: columns.len - 2 * pairs,
+                    ..columns
+                };
+                let (dst, src) = (
+                    dst.wrapping_offset(lead.0.wrapping_mul(2)),
+                    src.wrapping_offset(lead.1.wrapping_mul(2)),
+                );
+                if half == 0 {
+                    for item in walk(rest, dst, src) {
+                        K::write::<V, 1>([item], width);
+                    }
+                    continue;
+                }
+                for (dst, src) in walk(rest, dst, src) {
+                    K::write::<V, 2>(
+                        [(dst, src), (dst.add(half), src.add(half * K::SOURCE_STEP))],
+                        half,
+                    );
+                    K::write::<V, 1>(
+                        [(dst.add(2 * half), src.add(2 * half * K::SOURCE_STEP))],
+                        width - 2 * half,
+                    );
+                }
+            }
+        }
+    }
+}
+
+/// Copies items longer than two vectors.
+pub(in crate::cpu) type Runs = Items<Copied>;
+
+pub(in crate::cpu) struct Copied;
+
+impl Writer for Copied {
+    const SOURCE_STEP: usize = 1;
+    const PAIRS_FROM: usize = 16 * LINE;
+
+    #[inline(always)]
+    unsafe fn write<V: Vector, const N: usize>(items: [(*mut u8, *const u8); N], width: usize) {
+        // SAFETY: each move ends within its item, whose width exceeds two vectors.
+        unsafe {
+            for (dst, src) in items {
+                V::load(src).store(dst);
+            }
+            let mut at = VECTOR - items[0].0.addr() % VECTOR;
+            while at < width - 2 * VECTOR {
+                for (dst, src) in items {
+                    let pair = (V::load(src.add(at)), V::load(src.add(at + VECTOR)));
+                    pair.0.store(dst.add(at));
+                    pair.1.store(dst.add(at + VECTOR));
+                }
+                at += 2 * VECTOR;
+            }
+            for (dst, src) in items {
+                if at < width - VECTOR {
+                    V::load(src.add(at)).store(dst.add(at));
+                }
+                V::load(src.add(width - VECTOR)).store(dst.add(width - VECTOR));
             }
         }
     }
@@ -84,7 +162,7 @@ pub(in crate::cpu) fn fill(
         if stream {
             isa.entry::<StreamedFill<W>>()
         } else {
-            isa.entry::<Fill<W>>()
+            isa.entry::<Items<Fill<W>>>()
         }
     }
     Some(match element {
@@ -99,33 +177,36 @@ pub(in crate::cpu) fn fill(
 
 struct Fill<const W: usize>;
 
-impl<const W: usize> VectorKernel for Fill<W> {
-    type Args = Block;
+impl<const W: usize> Writer for Fill<W> {
+    const SOURCE_STEP: usize = 0;
+    const PAIRS_FROM: usize = 0;
 
     #[inline(always)]
-    unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, block: &Block) {
-        let Block {
-            rows,
-            columns,
-            width,
-        } = *block;
-        for (dst, src) in walk(rows, dst, src) {
-            for (dst, src) in walk(columns, dst, src) {
-                // SAFETY: each store ends within the item, and starts on an element.
-                unsafe {
-                    let value = V::splat::<W>(src);
-                    value.store(dst);
-                    if width > 2 * VECTOR {
-                        let mut at = VECTOR - dst.addr() % VECTOR / W * W;
-                        while at + 2 * VECTOR < width {
-                            value.store(dst.add(at));
-                            value.store(dst.add(at + VECTOR));
-                            at += 2 * VECTOR;
-                        }
-                        value.store(dst.add(at.min(width - VECTOR)));
+    unsafe fn write<V: Vector, const N: usize>(items: [(*mut u8, *const u8); N], width: usize) {
+        // SAFETY: each store ends within its item, and starts on an element.
+        unsafe {
+            let mut values = [(items[0].0, V::splat::<W>(items[0].1)); N];
+            for item in 1..N {
+                values[item] = (items[item].0, V::splat::<W>(items[item].1));
+            }
+            for (dst, value) in values {
+                value.store(dst);
+            }
+            if width > 2 * VECTOR {
+                let mut at = VECTOR - items[0].0.addr() % VECTOR / W * W;
+                while at < width - 2 * VECTOR {
+                    for (dst, value) in values {
+                        value.store(dst.add(at));
+                        value.store(dst.add(at + VECTOR));
                     }
-                    value.store(dst.add(width - VECTOR));
+                    at += 2 * VECTOR;
                 }
+                for (dst, value) in values {
+                    value.store(dst.add(at.min(width - VECTOR)));
+                }
+            }
+            for (dst, value) in values {
+                value.store(dst.add(width - VECTOR));
             }
         }
     }

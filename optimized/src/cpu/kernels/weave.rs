@@ -7,7 +7,7 @@
 //! recipe holds at any cell: stores can be aligned, and the last step goes back over its neighbour.
 
 use super::cell::{Cell, NOTHING};
-use super::{Block, strided, walk};
+use super::{Block, second_stream, strided, walk};
 use crate::cpu::axes::{self, SRC};
 use crate::cpu::isa::{Entry, InstructionSet, LANE, LaneKernel, Lanes, VECTOR};
 use crate::cpu::job::Liberties;
@@ -277,7 +277,33 @@ impl<const IN: usize, const OUT: usize, const MODE: u8> LaneKernel for Rows<IN, 
                         recipe.two_groups::<MODE, true>(dst, src);
                     }
                 } else {
-                    for (dst, src) in body {
+                    // Where it writes more than it reads, it waits for its stores.
+                    let pairs = if MODE != COPY || IN < OUT {
+                        second_stream(steps.len * OUT * VECTOR, OUT * VECTOR)
+                    } else {
+                        0
+                    };
+                    let lead = (pairs as isize * steps.dst, pairs as isize * steps.src);
+                    for (dst, src) in walk(
+                        Axis {
+                            len: pairs,
+                            ..steps
+                        },
+                        body.dst,
+                        body.src,
+                    ) {
+                        recipe.two_groups::<MODE, false>(dst, src);
+                        recipe.two_groups::<MODE, false>(dst.offset(lead.0), src.offset(lead.1));
+                    }
+                    let rest = Axis {
+                        len: steps.len - 2 * pairs,
+                        ..steps
+                    };
+                    for (dst, src) in walk(
+                        rest,
+                        body.dst.offset(2 * lead.0),
+                        body.src.offset(2 * lead.1),
+                    ) {
                         recipe.two_groups::<MODE, false>(dst, src);
                     }
                 }

@@ -41,6 +41,40 @@ fn runs_and_fills_at_every_length_and_misalignment() {
 }
 
 #[test]
+fn long_runs_in_two_streams() {
+    let mut bench = Bench::new();
+    for bytes in [16 << 10, (16 << 10) + 97, 25_000] {
+        let margin = bytes % 61;
+        for (width, dst, src) in [
+            (1, 1, 1),
+            (1, 1, 0),
+            (4, 1, 0),
+            (1, 4, 0),
+            (1, 3, 1),
+            (4, 2, 1),
+        ] {
+            let len = bytes / width / dst as usize + 30;
+            bench.check(&Case {
+                margin,
+                ..copy(width, &[(2, len as isize * dst + 1, src), (len, dst, src)])
+            });
+        }
+        bench.check(&copy(1, &[(bytes / 3, 3, 1), (3, 1, 0)]));
+        let op = Op::Cast { from: U8, to: F32 };
+        bench.check(&Case {
+            op,
+            ..copy(4, &[(3, bytes as isize, 1), (bytes, 1, 3)])
+        });
+    }
+    for rows in [64, 65, 131] {
+        bench.check(&copy(1, &[(rows, 1031, 1029), (1027, 1, 1)]));
+        bench.check(&copy(2, &[(rows, 520, 0), (513, 1, 1)]));
+        bench.check(&copy(4, &[(rows, 13, 1), (12, 1, 0)]));
+        bench.check(&copy(2, &[(rows, 77, -1), (70, 1, 0)]));
+    }
+}
+
+#[test]
 fn short_inner_axes_at_every_length() {
     let mut bench = Bench::new();
     for width in [1, 2, 3, 4, 8] {
