@@ -212,7 +212,7 @@ def _continue_in_forks(current_id: mmap.mmap) -> None:
 def serve(
     name: str, dtypes: str, max_rank: int, features: str, run: Callable[[Case], list[Json]], may_fork: bool
 ) -> None:
-    """Answers requests until standard input ends. A process that uses a GPU must not fork."""
+    """Answers requests until standard input ends. A process that uses a GPU or threads must not fork."""
     warnings.simplefilter("ignore")
     greeting = json.loads(sys.stdin.readline())
     if greeting["protocol"] != PROTOCOL:

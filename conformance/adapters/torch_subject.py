@@ -105,5 +105,7 @@ def run(case: Case) -> list[Json]:
     return []
 
 
-torch.zeros(1, device=DEVICE)
-serve(f"torch {torch.__version__} on {DEVICE}", DTYPES, 25, FEATURES, run, may_fork=DEVICE.type == "cpu")
+# The first gradient imports more of PyTorch, which would count against one case's time.
+_leaf = torch.zeros(1, device=DEVICE, requires_grad=True)
+torch.autograd.grad(_leaf.clone(), [_leaf], torch.ones_like(_leaf))
+serve(f"torch {torch.__version__} on {DEVICE}", DTYPES, 25, FEATURES, run, may_fork=False)

@@ -94,10 +94,10 @@ impl<'a> Mismatch<'a> {
                 .collect()
         };
         let is_wrong = |&k: &usize| self.wrong.binary_search(&positions[k]).is_ok();
-        let wrong = (0..positions.len()).filter(is_wrong).collect();
-        let (first, count) = (self.wrong[0], self.wrong.len());
+        let wrong: Vec<usize> = (0..positions.len()).filter(is_wrong).collect();
+        let (number, first, count) = (wrong[0], positions[wrong[0]], self.wrong.len());
         let message = format!(
-            "position {first} of {name} holds {}, not {} ({count} wrong in all)",
+            "element {number} of {of} is {}, not {} ({count} wrong in all)",
             cell(self.actual, first),
             cell(self.expected, first),
         );

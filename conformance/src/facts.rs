@@ -23,6 +23,8 @@ pub(crate) struct Facts {
     pub uses: Vec<Usage>,
     /// The rules under which a subject may refuse this case even if it is valid.
     pub may_refuse: Vec<Rule>,
+    /// For invalid input, the rules that it would use if it were valid.
+    pub also_touches: Vec<Rule>,
     needs: Vec<Feature>,
     rank: usize,
 }
@@ -136,7 +138,7 @@ impl Facts {
     }
 
     fn invalid(&mut self, error: Option<&Error>, empty: bool) {
-        self.uses.clear();
+        self.also_touches = self.uses.drain(..).map(|(rule, _)| rule).collect();
         self.note(empty, Rule::E4, "nothing to write");
         self.needs.push(Feature::Errors);
         for rule in error.map_or(Vec::new(), Error::rules) {

@@ -113,7 +113,11 @@ pub(crate) type Memory = AVec<u8, ConstAlign<64>>;
 
 /// The buffer of `x`, ready for a subject.
 pub(crate) fn memory_for(case: &Case) -> Result<Memory, Refusal> {
-    let mut memory = Memory::new(64);
+    refill(Memory::new(64), case)
+}
+
+fn refill(mut memory: Memory, case: &Case) -> Result<Memory, Refusal> {
+    memory.clear();
     let no_room = |_| Refusal::unsupported("the suite is out of memory");
     memory
         .try_reserve_exact(case.buffer_bytes())
@@ -126,12 +130,15 @@ pub(crate) fn memory_for(case: &Case) -> Result<Memory, Refusal> {
 pub(crate) struct Judge<'a> {
     pub subject: &'a mut dyn Subject,
     pub capabilities: Capabilities,
+    /// The buffer of the last large case. Touching new pages would take most of the next one's time.
+    spare: Option<Memory>,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(subject: &'a mut dyn Subject) -> Judge<'a> {
         Judge {
             capabilities: subject.capabilities(),
+            spare: None,
             subject,
         }
     }
@@ -140,7 +147,7 @@ impl<'a> Judge<'a> {
         if let Some(reason) = facts.unsupported(case, &self.capabilities) {
             return Verdict::Unsupported(reason);
         }
-        let mut memory = match memory_for(case) {
+        let mut memory = match refill(self.spare.take().unwrap_or_else(|| Memory::new(64)), case) {
             Ok(memory) => memory,
             Err(refusal) => return refusal.into(),
         };
@@ -163,6 +170,7 @@ impl<'a> Judge<'a> {
             }
             (Err(refusal), _) => return refusal.into(),
         };
+        self.spare = (case.repeat > 1).then_some(memory);
         difference.map_or(Verdict::Pass, |found| {
             Verdict::fail(FailureKind::WrongValue, found)
         })

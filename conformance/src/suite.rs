@@ -212,17 +212,14 @@ impl Suite {
     }
 
     fn keeps(&self, trial: &Trial) -> bool {
-        let uses = |list: &[String]| {
-            list.iter().any(|text| {
-                trial
-                    .facts
-                    .covered()
-                    .into_iter()
-                    .any(|rule| names(text, rule))
-            })
+        let any_of = |list: &[String], rules: &[Rule]| {
+            list.iter()
+                .any(|text| rules.iter().any(|&rule| names(text, rule)))
         };
+        let uses = |list: &[String]| !list.is_empty() && any_of(list, &trial.facts.covered());
         (self.rules.is_empty() || uses(&self.rules))
             && !uses(&self.skip_rules)
+            && !any_of(&self.skip_rules, &trial.facts.also_touches)
             && (self.dtypes.is_empty()
                 || trial.test.dtypes().iter().any(|d| self.dtypes.contains(d)))
     }

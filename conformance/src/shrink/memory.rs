@@ -1,6 +1,6 @@
 //! Edits that move the elements of `x` or of the value into a plainer layout.
 
-use super::{Edit, edit};
+use super::{Edit, edit, is_affordable};
 use crate::Case;
 use crate::element::{VALUE_START, X_START, buffer_of, counting};
 use crate::generate::reach;
@@ -16,7 +16,12 @@ pub(super) fn edits() -> Vec<Edit> {
         edit(as_run),
         edit(|case| squeeze_shared(case).and_then(|()| as_slices(case))),
     ];
-    edits.extend([edit(as_slices), edit(squeeze_shared), edit(trim_shared)]);
+    edits.extend([
+        edit(as_slices),
+        edit(squeeze_shared),
+        edit(trim_shared),
+        edit(cut_shared_tail),
+    ]);
     edits.push(edit(|case| start_afresh(case, &case.x.shape.clone())));
     for plan in [dense, forwards, packed, same] {
         for guards in [(0, 0), (0, 1), (1, 0), (1, 1)] {
@@ -36,7 +41,7 @@ pub(super) fn edits() -> Vec<Edit> {
 
 /// Gives `x` a dense layout of this shape, over new memory.
 pub(super) fn start_afresh(case: &mut Case, shape: &[usize]) -> Option<()> {
-    if numel(shape) > crate::MAX_ELEMENTS {
+    if !is_affordable(case, shape) {
         return None;
     }
     let dtype = case.x.dtype;
@@ -118,6 +123,20 @@ fn trim_shared(case: &mut Case) -> Option<()> {
             buffer: None,
             selector: Selector::ALL,
         },
+    )
+}
+
+/// Drops the shared memory that lies after both `x` and the value.
+fn cut_shared_tail(case: &mut Case) -> Option<()> {
+    let (source, _) = case.source().filter(|_| case.is_aliased())?;
+    case.x
+        .check_source(case.memory.len())
+        .and(source.check_source(case.memory.len()))
+        .ok()?;
+    let len = reach(&case.x).max(reach(source));
+    Some(
+        case.memory
+            .truncate(len.saturating_mul(case.x.dtype.size())),
     )
 }
 

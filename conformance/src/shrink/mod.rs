@@ -46,6 +46,11 @@ impl Case {
     }
 }
 
+/// Whether a tensor of this shape is not much larger than the case. An invalid shape may be any size.
+fn is_affordable(case: &Case, shape: &[usize]) -> bool {
+    numel(shape) <= 64 + 4 * (case.memory.len() / case.x.dtype.size())
+}
+
 fn facts(case: &Case) -> Facts {
     Facts::of(case, case.answer().err().as_ref())
 }

@@ -1,8 +1,8 @@
 //! Edits of the value and the operation.
 
-use super::{Edit, edit};
+use super::{Edit, edit, is_affordable};
 use crate::element::{VALUE_START, X_START, buffer_of, counting};
-use crate::{Case, MAX_ELEMENTS, Operation};
+use crate::{Case, Operation};
 use setitem_reference::{
     DType, Meta, Selector, Value, broadcast_coordinate, check_broadcast, for_each_coordinate, numel,
 };
@@ -79,7 +79,7 @@ fn plain_assignment(case: &mut Case) -> Option<()> {
     let (dtype, shape) = (case.x.dtype, case.value_shape()?);
     case.operation = Operation::Assign(match &case.operation {
         Operation::OutOfPlace(value) => value.clone(),
-        _ if numel(&shape) > MAX_ELEMENTS => return None,
+        _ if !is_affordable(case, &shape) => return None,
         Operation::Assign(Value::Tensor { meta, .. }) if meta.dtype == dtype => return None,
         _ => Value::tensor(
             Meta::dense(dtype, &shape),
@@ -111,7 +111,7 @@ fn rebuild(case: &mut Case, shape: &[usize], from: impl Fn(&[usize]) -> Vec<usiz
         return Some(*own = shape.to_vec());
     }
     let old = case.value_shape()?;
-    if numel(shape) > MAX_ELEMENTS || (numel(&old) == 0 && numel(shape) > 0) {
+    if !is_affordable(case, shape) || (numel(&old) == 0 && numel(shape) > 0) {
         return None;
     }
     let mut coordinates = Vec::new();
