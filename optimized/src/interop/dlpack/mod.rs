@@ -23,8 +23,6 @@ mod abi;
 mod cuda;
 mod export;
 mod import;
-#[cfg(test)]
-mod tests;
 
 use std::fmt;
 

@@ -2,9 +2,53 @@ use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::abi::{self, DataType, Description, Device, Legacy, Versioned};
-use super::{Format, ManagedTensor};
-use crate::{DType, ErrorKind, Meta, Place, Result, Tensor, ix};
+use setitem::interop::dlpack::{Format, ManagedTensor};
+use setitem::{DType, ErrorKind, Meta, Place, Result, Tensor, ix};
+
+// A producer's own declarations of the structs in `dlpack.h`.
+
+const READ_ONLY: u64 = 1;
+const SUB_BYTE_IS_PADDED: u64 = 4;
+
+#[repr(C)]
+struct Device {
+    kind: i32,
+    id: i32,
+}
+
+#[repr(C)]
+struct DataType {
+    code: u8,
+    bits: u8,
+    lanes: u16,
+}
+
+#[repr(C)]
+struct Description {
+    data: *mut c_void,
+    device: Device,
+    ndim: i32,
+    dtype: DataType,
+    shape: *const i64,
+    strides: *const i64,
+    byte_offset: u64,
+}
+
+#[repr(C)]
+struct Versioned {
+    version: [u32; 2],
+    context: *mut c_void,
+    deleter: Option<unsafe extern "C" fn(*mut Self)>,
+    flags: u64,
+    tensor: Description,
+}
+
+#[repr(C)]
+struct Legacy {
+    tensor: Description,
+    context: *mut c_void,
+    deleter: Option<unsafe extern "C" fn(*mut Self)>,
+}
 
 const INT32: DataType = DataType {
     code: 0,
@@ -15,7 +59,7 @@ const INT32: DataType = DataType {
 fn describe(data: *mut i32, shape: &[i64], strides: &[i64]) -> Description {
     Description {
         data: data.cast(),
-        device: Device::of(Place::Cpu),
+        device: Device { kind: 1, id: 0 },
         ndim: shape.len() as i32,
         dtype: INT32,
         shape: shape.as_ptr(),
@@ -36,7 +80,7 @@ fn import(
     }
     let deleted = AtomicUsize::new(0);
     let mut managed = Versioned {
-        version: abi::VERSION,
+        version: [1, 0],
         context: (&raw const deleted).cast_mut().cast(),
         deleter: Some(count),
         flags: 0,
@@ -121,7 +165,7 @@ fn null_means_row_major_or_nothing() {
 fn read_only_and_broadcast_tensors_are_only_read() {
     let mut data = [7];
     for (flags, stride, kind) in [
-        (abi::READ_ONLY, 1, ErrorKind::ReadOnly),
+        (READ_ONLY, 1, ErrorKind::ReadOnly),
         (0, 0, ErrorKind::SelfOverlap),
     ] {
         let (shape, strides) = ([2 - stride], [stride]);
@@ -141,7 +185,7 @@ fn read_only_and_broadcast_tensors_are_only_read() {
 fn a_refused_tensor_is_deleted() {
     type Edit = fn(&mut Versioned);
     let refusals: [(Edit, ErrorKind); 12] = [
-        (|managed| managed.version.major = 2, ErrorKind::Foreign),
+        (|managed| managed.version = [2, 0], ErrorKind::Foreign),
         (|managed| managed.tensor.device.kind = 8, ErrorKind::Place),
         (
             |managed| managed.tensor.device = Device { kind: 2, id: -1 },
@@ -196,12 +240,24 @@ fn device_memory_is_not_viewed_by_the_host() {
 
 #[test]
 fn unnamed_types_are_bits() {
-    let dtype = |code, bits, lanes, flags| DataType { code, bits, lanes }.dtype(flags).ok();
+    let dtype = |code, bits, lanes, flags| {
+        let mut found = None;
+        let edit = |managed: &mut Versioned| {
+            (managed.tensor.dtype, managed.flags) = (DataType { code, bits, lanes }, flags);
+        };
+        import(describe(ptr::null_mut(), &[0], &[1]), edit, |imported| {
+            found = imported
+                .ok()
+                .filter(|tensor| tensor.type_code() == code)
+                .map(|tensor| tensor.dtype());
+        });
+        found
+    };
     assert_eq!(dtype(10, 8, 1, 0), Some(DType::Bits8));
     assert_eq!(dtype(5, 32, 1, 0), Some(DType::Bits32));
     assert_eq!(dtype(2, 32, 4, 0), Some(DType::Bits128));
     assert_eq!(dtype(17, 4, 2, 0), Some(DType::Bits8));
-    assert_eq!(dtype(17, 4, 2, abi::SUB_BYTE_IS_PADDED), None);
+    assert_eq!(dtype(17, 4, 2, SUB_BYTE_IS_PADDED), None);
     assert_eq!(dtype(17, 4, 1, 0), None);
     assert_eq!(dtype(15, 8, 1, 0), None);
 }
@@ -278,7 +334,7 @@ fn what_dlpack_cannot_name_is_not_exported() -> Result<()> {
 #[cfg(feature = "cuda")]
 #[ignore = "needs a CUDA driver, or conformance/emulate-cuda"]
 fn each_end_waits_for_its_stream() -> Result<()> {
-    use crate::cuda::Stream;
+    use setitem::cuda::Stream;
 
     let x = Tensor::zeros(&[3], DType::I32, Place::Cuda(0))?;
     let other = Stream::new(x.stream()?.as_cudarc().context().new_stream().unwrap())?;
