@@ -78,7 +78,11 @@ fn nearer(n: i64, extent: usize) -> Vec<i64> {
     let mut numbers = vec![0, 1, n.signum(), 2 * n.signum(), inside, from_front];
     // Halving a number at a limit of i64 would take 60 steps, and leave one that says less.
     if n.unsigned_abs() < 1 << 31 {
-        numbers.extend([n / 2, n - n.signum()]);
+        numbers.push(n / 2);
+    }
+    // Far outside the axis, steps of 1 could go on until the time is up.
+    if n.unsigned_abs() <= extent.max(64) as u64 {
+        numbers.push(n - n.signum());
     }
     numbers.sort_unstable_by_key(|m| (m.unsigned_abs(), *m < 0));
     numbers.dedup();
@@ -127,7 +131,7 @@ fn slices(parts: [Option<i64>; 3], extent: usize) -> Vec<[Option<i64>; 3]> {
                 run(first + step, count - 1, step),
             ]);
         }
-        let towards_0 = |n: Option<i64>| n.map(|n| n - i64::from(n > 0));
+        let towards_0 = |n: Option<i64>| n.map(|n| n - i64::from(n > 0 && n as usize <= extent));
         slices.push([towards_0(parts[0]), towards_0(parts[1]), parts[2]]);
     }
     for (k, part) in parts.iter().enumerate() {
