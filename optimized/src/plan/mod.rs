@@ -3,6 +3,8 @@
 mod indexed;
 mod overlap;
 mod sum;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use indexed::{Direction, IndexedPlan, Lookup, Positions};
 pub(crate) use overlap::Overlap;
