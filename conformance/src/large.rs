@@ -108,6 +108,10 @@ fn shortened(case: &Case, blocks: usize) -> Case {
 }
 
 /// Cuts the middle out of a large result, as `twin` does, unless that would lose something.
+#[expect(
+    clippy::result_large_err,
+    reason = "it is called once for each large case"
+)]
 pub(crate) fn fold(memory: &[u8], block: usize) -> Result<Vec<u8>, Difference> {
     let (head, tail) = (END_BLOCKS * block, memory.len() - END_BLOCKS * block);
     let pair = &memory[head..head + 2 * block];

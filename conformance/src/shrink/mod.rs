@@ -1,5 +1,7 @@
 //! The one shrinker: it tries small edits, and keeps those that give a simpler case that still fails.
 
+#![expect(clippy::unit_arg, reason = "an edit ends in `Some(its last change)`")]
+
 mod axes;
 mod memory;
 mod selectors;
