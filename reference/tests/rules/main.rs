@@ -6,6 +6,7 @@ mod casts;
 mod gradients;
 mod indices;
 mod metadata;
+mod tensors;
 
 use setitem_reference::{DType, Dense, Meta, Result, Rule, Selector, Value, assign, numel};
 
