@@ -228,6 +228,11 @@ impl<'a> Moves<'a> {
         tuning: Tuning,
     ) {
         let bytes = self.run.len * width;
+        if loops.is_empty() && !self.run.fills {
+            tuning.record(Kernel::Run);
+            // SAFETY: the caller's promise.
+            return unsafe { src.copy_to_nonoverlapping(dst, bytes) };
+        }
         if let (&[axis @ Axis { len: ..=16, .. }], ..=VECTOR, false) =
             (loops, bytes, self.run.fills)
         {

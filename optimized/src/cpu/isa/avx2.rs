@@ -63,6 +63,18 @@ impl Vector for __m256i {
     }
 
     #[inline(always)]
+    unsafe fn narrow_twice(dst: *mut u8, src: *const u8) {
+        // SAFETY: the caller vouches for the instructions and the bytes.
+        unsafe {
+            let low = _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(_mm256_loadu_ps(src.cast()));
+            let high = _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(_mm256_loadu_ps(
+                src.cast::<f32>().add(8),
+            ));
+            _mm256_set_m128i(high, low).store(dst);
+        }
+    }
+
+    #[inline(always)]
     unsafe fn widen_from_f16(dst: *mut u8, src: *const u8) {
         // SAFETY: the caller vouches for the instructions and the bytes.
         unsafe { _mm256_storeu_ps(dst.cast(), _mm256_cvtph_ps(_mm_loadu_si128(src.cast()))) }

@@ -157,6 +157,16 @@ pub(super) trait Vector: Copy {
     unsafe fn splat<const W: usize>(src: *const u8) -> Self;
     /// Converts eight `f32` to `f16`.
     unsafe fn narrow_to_f16(dst: *mut u8, src: *const u8);
+    /// Converts sixteen `f32` to `f16`.
+    #[inline(always)]
+    unsafe fn narrow_twice(dst: *mut u8, src: *const u8) {
+        // SAFETY: the caller's promise covers both halves.
+        unsafe {
+            Self::narrow_to_f16(dst, src);
+            Self::narrow_to_f16(dst.add(LANE), src.add(VECTOR));
+        }
+    }
+
     /// Converts eight `f16` to `f32`.
     unsafe fn widen_from_f16(dst: *mut u8, src: *const u8);
 }

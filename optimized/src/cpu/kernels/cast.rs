@@ -9,7 +9,7 @@ use std::{ptr, slice};
 
 use arrayvec::ArrayVec;
 
-use super::Unaligned;
+use super::{Unaligned, second_stream};
 use crate::DType;
 use crate::cpu::isa::{Entry, InstructionSet, VECTOR, Vector, VectorKernel};
 use crate::plan::Op;
@@ -321,6 +321,20 @@ impl<const NARROW: bool> Halves<NARROW> {
             }
         }
     }
+
+    /// Converts sixteen elements, from number `at` on.
+    #[inline(always)]
+    unsafe fn sixteen<V: Vector>(dst: *mut u8, src: *const u8, at: usize) {
+        // SAFETY: the caller vouches for the instructions and the elements.
+        unsafe {
+            if NARROW {
+                V::narrow_twice(dst.add(2 * at), src.add(4 * at));
+            } else {
+                V::widen_from_f16(dst.add(4 * at), src.add(2 * at));
+                V::widen_from_f16(dst.add(4 * (at + 8)), src.add(2 * (at + 8)));
+            }
+        }
+    }
 }
 
 impl<const NARROW: bool> VectorKernel for Halves<NARROW> {
@@ -337,7 +351,12 @@ impl<const NARROW: bool> VectorKernel for Halves<NARROW> {
                 Self::eight::<V>(output.as_mut_ptr(), input.as_ptr());
                 return ptr::copy_nonoverlapping(output.as_ptr(), dst, count * dst_width);
             };
-            for group in 0..count / 8 {
+            let pairs = second_stream(count * dst_width, 16 * dst_width);
+            for group in 0..pairs {
+                Self::sixteen::<V>(dst, src, 16 * group);
+                Self::sixteen::<V>(dst, src, 16 * (group + pairs));
+            }
+            for group in 4 * pairs..count / 8 {
                 Self::eight::<V>(
                     dst.add(group * 8 * dst_width),
                     src.add(group * 8 * src_width),

@@ -125,6 +125,17 @@ fn whole_lines(dst: *mut u8, width: usize) -> (usize, usize) {
     (start, width - (width - start) % LINE)
 }
 
+#[inline(always)]
+unsafe fn stream_line<V: Vector>(dst: *mut u8, src: *const u8, line: usize) {
+    // SAFETY: the caller vouches for the instructions, the line and its alignment.
+    unsafe {
+        let (dst, src) = (dst.add(line * LINE), src.add(line * LINE));
+        let pair = (V::load(src), V::load(src.add(VECTOR)));
+        pair.0.stream(dst);
+        pair.1.stream(dst.add(VECTOR));
+    }
+}
+
 /// Copies items of any width, their whole cache lines by streaming stores.
 pub(in crate::cpu) struct StreamedRuns;
 
@@ -139,11 +150,17 @@ impl VectorKernel for StreamedRuns {
                 // SAFETY: the three parts make up the item, and the middle one is aligned.
                 unsafe {
                     ptr::copy_nonoverlapping(src, dst, start);
-                    for line in 0..(end - start) / LINE {
-                        let at = start + line * LINE;
-                        let pair = (V::load(src.add(at)), V::load(src.add(at + VECTOR)));
-                        pair.0.stream(dst.add(at));
-                        pair.1.stream(dst.add(at + VECTOR));
+                    let (to, from, pairs) = (
+                        dst.add(start),
+                        src.add(start),
+                        second_stream(end - start, LINE),
+                    );
+                    for line in 0..pairs {
+                        stream_line::<V>(to, from, line);
+                        stream_line::<V>(to, from, line + pairs);
+                    }
+                    for line in 2 * pairs..(end - start) / LINE {
+                        stream_line::<V>(to, from, line);
                     }
                     ptr::copy_nonoverlapping(src.add(end), dst.add(end), block.width - end);
                 }

@@ -60,6 +60,18 @@ fn long_runs_in_two_streams() {
             });
         }
         bench.check(&copy(1, &[(bytes / 3, 3, 1), (3, 1, 0)]));
+        let streamed = Case {
+            margin,
+            ..copy(1, &[(bytes + 200, 1, 1)])
+        };
+        bench.check_under(&streamed, Settings::default().eager_streaming(true), true);
+        for (from, to) in [(F32, F16), (F16, F32)] {
+            let run = copy(to.size(), &[(bytes / 2 + 21, 1, 1)]);
+            bench.check(&Case {
+                op: Op::Cast { from, to },
+                ..run
+            });
+        }
         let op = Op::Cast { from: U8, to: F32 };
         bench.check(&Case {
             op,
