@@ -1,5 +1,10 @@
 //! Benchmarks of setitem beside its peers.
 
+#![allow(
+    missing_debug_implementations,
+    reason = "an unpublished tool, whose types hold megabytes of data"
+)]
+
 pub mod contenders;
 pub mod measure;
 pub mod python;
