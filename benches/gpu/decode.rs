@@ -6,7 +6,7 @@ use setitem::cuda::cudarc::driver::CudaSlice;
 use setitem::cuda::{Batch, Stream};
 use setitem::{DType, Dyn, View, ViewMut, ix};
 
-use crate::seconds;
+use crate::{seconds, upload};
 
 const LAYERS: usize = 32;
 const CACHE: [usize; 4] = [1, 32, 4096, 128];
@@ -21,7 +21,7 @@ pub fn measure(stream: &Stream) -> Result<serde_json::Value> {
     let (mut memory, mut token_memory): (Vec<CudaSlice<u8>>, Vec<_>) = Default::default();
     for number in 1..=2 * LAYERS {
         memory.push(cudarc.alloc_zeros(bytes(CACHE))?);
-        token_memory.push(cudarc.clone_htod(&vec![number as u8; bytes(TOKEN)])?);
+        token_memory.push(upload(stream, &vec![number as u8; bytes(TOKEN)])?);
     }
     let caches = memory
         .iter_mut()
@@ -46,7 +46,7 @@ pub fn measure(stream: &Stream) -> Result<serde_json::Value> {
         }
         Ok(batch.launch()?)
     })?;
-    let position = cudarc.clone_htod(&[POSITION as i64 + 2])?;
+    let position = upload(stream, &[POSITION as i64 + 2])?;
     let position = View::from_cuda(stream, &position, &[])?;
     let mut batch = Batch::at(&position)?;
     for (cache, token) in caches.iter_mut().zip(&tokens) {

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use bytemuck::Pod;
 use serde_json::json;
 use setitem::cuda::Stream;
-use setitem::cuda::cudarc::driver::CudaSlice;
+use setitem::cuda::cudarc::driver::{CudaSlice, DeviceRepr};
 use setitem::{DType, Device, Dyn, Index, Scalar, View, ViewMut};
 use setitem_benches::sample::{Array, Buffer};
 use setitem_benches::workload::{self, Right, Workload};
@@ -38,6 +38,13 @@ fn seconds(stream: &Stream, mut call: impl FnMut() -> Result<()>) -> Result<f64>
     })
 }
 
+/// It waits, since the driver may read `host` after cudarc has returned.
+fn upload<T: DeviceRepr>(stream: &Stream, host: &[T]) -> Result<CudaSlice<T>> {
+    let device = stream.as_cudarc().clone_htod(host)?;
+    stream.synchronize()?;
+    Ok(device)
+}
+
 fn dtype(dtype: workload::DType) -> DType {
     match dtype {
         workload::DType::Uint8 => DType::U8,
@@ -61,7 +68,7 @@ struct Operand<'a> {
 impl<'a> Operand<'a> {
     fn new(stream: &Stream, host: &'a [impl Pod], dtype: DType, shape: &[usize]) -> Result<Self> {
         let host = bytemuck::cast_slice(host);
-        let device = stream.as_cudarc().clone_htod(host)?;
+        let device = upload(stream, host)?;
         Ok(Self {
             host,
             device,
@@ -170,8 +177,7 @@ fn measure(stream: &Stream, workload: &Workload, group: &str) -> Result<serde_js
         );
     }
 
-    let cudarc = stream.as_cudarc();
-    let mut device_x = cudarc.clone_htod(x.elements::<u8>())?;
+    let mut device_x = upload(stream, x.elements::<u8>())?;
     let on_host = operands
         .iter()
         .map(|(&name, operand)| Ok((name, operand.on_host()?)));
@@ -227,7 +233,7 @@ fn plain_copy(stream: &Stream, bytes: usize) -> Result<f64> {
     let cudarc = stream.as_cudarc();
     // Zeros would be quicker to move than data: they toggle no wires.
     let noise = Buffer::random(workload::DType::Uint8, &[bytes.max(1)], 1);
-    let from = cudarc.clone_htod(noise.elements::<u8>())?;
+    let from = upload(stream, noise.elements::<u8>())?;
     let mut to = cudarc.alloc_zeros::<u8>(from.len())?;
     seconds(stream, || Ok(cudarc.memcpy_dtod(&from, &mut to)?))
 }
