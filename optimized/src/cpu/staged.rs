@@ -163,6 +163,7 @@ pub(super) unsafe fn run(job: &Job, order: Order) {
         // SAFETY: the caller's promise.
         return unsafe { run_stages(job, order) };
     }
+    #[allow(clippy::result_large_err, reason = "a box would allocate")]
     let plan = |tile: &[Axis]| widen(tile).ok_or_else(|| axes::normalized(tile).0);
     // SAFETY: each is planned for this tile of the job, whose sides lie apart.
     Tiling::new(&job.axes, LARGER * capacity(job), order).for_each(

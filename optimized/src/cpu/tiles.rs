@@ -87,7 +87,7 @@ impl Tiling {
     }
 
     /// Calls `visit` with a number below 4 for each tile's shape, its axes, and its addresses.
-    fn visit(&self, job: &Job, visit: &mut dyn FnMut(usize, &[Axis], *mut u8, *const u8)) {
+    fn visit<'a>(&'a self, job: &'a Job, visit: &'a mut Visit<'a>) {
         let cut = (0..job.axes.len()).filter(|&index| self.extents[index] < job.axes[index].len);
         let mut cut: PerAxis<usize> = cut.collect();
         if self.order == Order::Any {
@@ -109,11 +109,13 @@ impl Tiling {
     }
 }
 
+type Visit<'a> = dyn FnMut(usize, &[Axis], *mut u8, *const u8) + 'a;
+
 struct Walk<'a> {
     tiling: &'a Tiling,
     axes: &'a [Axis],
     tile: Axes,
-    visit: &'a mut dyn FnMut(usize, &[Axis], *mut u8, *const u8),
+    visit: &'a mut Visit<'a>,
 }
 
 impl Walk<'_> {

@@ -152,7 +152,7 @@ impl Weave {
         // A period is a power of two, or three times one, and 3 * 11 is 1 modulo 32.
         let twos = self.cells.dst.trailing_zeros();
         let inverse = if self.cells.dst >> twos == 3 { 11 } else { 1 };
-        ((dst.addr().wrapping_neg() % VECTOR) >> twos) * inverse & ((VECTOR >> twos) - 1)
+        (((dst.addr().wrapping_neg() % VECTOR) >> twos) * inverse) & ((VECTOR >> twos) - 1)
     }
 }
 

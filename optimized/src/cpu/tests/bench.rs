@@ -38,10 +38,8 @@ impl Fenced {
                 libc::PROT_NONE
             };
             // SAFETY: these whole pages are ours, and nothing refers to them.
-            assert_eq!(
-                unsafe { libc::mprotect(self.0.add(start).cast(), Self::FENCE, access) },
-                0
-            );
+            let status = unsafe { libc::mprotect(self.0.add(start).cast(), Self::FENCE, access) };
+            assert_eq!(status, 0);
         }
     }
 
