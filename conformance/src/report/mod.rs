@@ -15,7 +15,9 @@ use crate::{Shard, Suite};
 pub use group::Group;
 #[cfg(feature = "cli")]
 pub(crate) use html::html;
-pub(crate) use json::{from_json, json, merge};
+#[cfg(feature = "cli")]
+pub(crate) use json::json;
+pub(crate) use json::{from_json, merge};
 #[cfg(feature = "cli")]
 pub(crate) use junit::junit;
 use serde::{Deserialize, Serialize};
