@@ -106,14 +106,12 @@ impl Tuning {
         }
     }
 
-    /// The rows and the strips in a tile of a transpose whose destination rows have `row_bytes`.
-    pub(super) fn transpose_tile(self, row_bytes: usize, streams: bool) -> (usize, usize) {
-        match (self.settings.small_tiles, streams, row_bytes) {
-            (true, ..) => (16, 2),
-            (_, true, _) => (128, 8),
-            // Short rows fit the first-level cache, so the lines that strips share are fetched once.
-            (_, _, ..=512) => (64, 16),
-            _ => (256, 16),
+    /// The rows and the strips in a tile of a transpose.
+    pub(super) fn transpose_tile(self, streams: bool) -> (usize, usize) {
+        match (self.settings.small_tiles, streams) {
+            (true, _) => (16, 2),
+            (_, false) => (256, 16),
+            (_, true) => (128, 8),
         }
     }
 

@@ -54,7 +54,7 @@ impl Transpose {
         }?;
         let streams =
             stream && rows.dst % LINE as isize == 0 && width != 3 && columns.len * width >= LINE;
-        let tile = tuning.transpose_tile(columns.len * width, streams);
+        let tile = tuning.transpose_tile(streams);
         Some((
             entry,
             Self {
