@@ -256,14 +256,7 @@ fn check_operand(meta: &Meta, buffer: &[u8], selector: &Selector) -> anyhow::Res
     check_buffer(meta.dtype, buffer)?;
     let mut longest = meta.strides.len();
     if let Selector::Attributes(a) = selector {
-        let lists = [
-            &a.starts,
-            &a.ends,
-            &a.steps,
-            &a.axes,
-            &a.decrease_axes,
-            &a.none_axes,
-        ];
+        let lists = crate::selector::lists(a);
         longest = lists
             .iter()
             .map(|list| list.len())

@@ -80,3 +80,15 @@ pub(crate) fn added_axes(selector: &Selector) -> usize {
         Selector::Text(text) => text.matches(['[', 'N', 'T', 'F']).count(),
     }
 }
+
+/// The six lists, in the order of Paddle's arguments.
+pub(crate) fn lists(a: &setitem_reference::Attributes) -> [&Vec<i64>; 6] {
+    [
+        &a.starts,
+        &a.ends,
+        &a.steps,
+        &a.axes,
+        &a.decrease_axes,
+        &a.none_axes,
+    ]
+}

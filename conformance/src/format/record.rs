@@ -167,14 +167,7 @@ impl Record {
         });
         (self.index, self.items) = write_index(&case.selector);
         if let Selector::Attributes(a) = &case.selector {
-            let lists = [
-                &a.starts,
-                &a.ends,
-                &a.steps,
-                &a.axes,
-                &a.decrease_axes,
-                &a.none_axes,
-            ];
+            let lists = crate::selector::lists(a);
             [
                 self.starts,
                 self.ends,

@@ -204,14 +204,7 @@ fn selector_weight(selector: &Selector) -> u128 {
         Selector::Index(items) => items.iter().map(item).sum(),
         Selector::Text(text) => (1 << 80) + text.len() as u128,
         Selector::Attributes(a) => {
-            let lists = [
-                &a.starts,
-                &a.ends,
-                &a.steps,
-                &a.axes,
-                &a.decrease_axes,
-                &a.none_axes,
-            ];
+            let lists = crate::selector::lists(a);
             (1 << 80) + lists.into_iter().flatten().map(number).sum::<u128>()
         }
     }

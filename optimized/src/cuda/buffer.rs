@@ -5,9 +5,9 @@ use std::sync::Arc;
 use cudarc::driver::{CudaStream, DriverError, result};
 
 use super::Stream;
-use super::context::{Loaded, failed_to};
+use super::context::{Loaded, failed_to, place_of};
 use super::params::Address;
-use crate::{Place, Result};
+use crate::Result;
 
 /// At least one byte, aligned to 256. It is freed after the work that is on its stream when it is dropped.
 #[derive(Debug)]
@@ -16,10 +16,6 @@ pub(super) struct Allocation {
     bytes: usize,
     pooled: bool,
     stream: Arc<CudaStream>,
-}
-
-fn place(stream: &CudaStream) -> Place {
-    Place::Cuda(stream.context().ordinal() as u32)
 }
 
 impl Allocation {
@@ -34,7 +30,12 @@ impl Allocation {
                 }
             }
         };
-        let failed = |error| failed_to(&format!("allocate {bytes} bytes"), place(stream))(error);
+        let failed = |error| {
+            failed_to(
+                &format!("allocate {bytes} bytes"),
+                place_of(stream.context()),
+            )(error)
+        };
         Ok(Self {
             ptr: allocate().map_err(failed)?,
             bytes,
@@ -52,7 +53,7 @@ impl Allocation {
     }
 
     pub fn clear(&self) -> Result<()> {
-        let failed = failed_to("clear memory", place(&self.stream));
+        let failed = failed_to("clear memory", place_of(self.stream.context()));
         self.stream.context().bind_to_thread().map_err(&failed)?;
         // SAFETY: all of our own allocation.
         unsafe { result::memset_d8_async(self.ptr, 0, self.bytes, self.stream.cu_stream()) }

@@ -108,22 +108,16 @@ impl Backend for Call<'_> {
     }
 
     unsafe fn upload(&mut self, host: &RawView) -> Result<RawView> {
-        let distinct = RawView {
-            strided: host.strided.without_repeats(),
-            ..host.clone()
-        };
-        let len = distinct.strided.len() * host.width();
-        let mut bytes = ops::reserve::<u8>(len)?;
-        let mut copy = ops::temporary(self, host.dtype, distinct.shape())?;
-        // SAFETY: the caller's promise; the host writes all `len` bytes, which is the size of the temporary.
-        unsafe {
-            Cpu.begin()?.download(&distinct, bytes.as_mut_ptr())?;
-            bytes.set_len(len);
-            self.send(address(copy.ptr), bytes)?;
-        }
-        copy.strided.strides = copy.strided.broadcast_strides(host.shape())?;
-        copy.strided.shape = host.strided.shape.clone();
-        Ok(copy)
+        ops::in_scratch(self, host, |call, copy, distinct| {
+            let len = distinct.strided.len() * distinct.width();
+            let mut bytes = ops::reserve::<u8>(len)?;
+            // SAFETY: the caller's promise; the host writes all `len` bytes, which is the size of the temporary.
+            unsafe {
+                Cpu.begin()?.download(distinct, bytes.as_mut_ptr())?;
+                bytes.set_len(len);
+                call.send(address(copy.ptr), bytes)
+            }
+        })
     }
 
     unsafe fn download(&mut self, view: &RawView, host: *mut u8) -> Result<()> {

@@ -52,6 +52,10 @@ pub(super) fn check_driver() -> Result<()> {
     FOUND.as_ref().map(drop).map_err(Error::clone)
 }
 
+pub(super) fn place_of(context: &CudaContext) -> Place {
+    Place::Cuda(context.ordinal() as u32)
+}
+
 /// For `map_err`: the driver failed to do `what` on `place`.
 pub(super) fn failed_to(what: &str, place: Place) -> impl Fn(DriverError) -> Error {
     move |error| {
@@ -91,7 +95,7 @@ impl Loaded {
         if let Some(found) = all.iter().find(|loaded| loaded.context == *context) {
             return Ok(found);
         }
-        let place = Place::Cuda(context.ordinal() as u32);
+        let place = place_of(context);
         let failed = failed_to("load the kernels", place);
         let (major, minor) = context.compute_capability().map_err(&failed)?;
         if (major, minor) < OLDEST_DEVICE {

@@ -9,7 +9,7 @@ use cudarc::driver::{CudaContext, CudaStream, result};
 
 use super::buffer::Allocation;
 use super::call::Call;
-use super::context::{Loaded, check_driver, failed_to};
+use super::context::{Loaded, check_driver, failed_to, place_of};
 use super::kernel::{Kernel, THREADS};
 use super::params::{Address, Fault};
 use super::transfer::InFlight;
@@ -84,7 +84,7 @@ impl Stream {
 
     /// The stream's device.
     pub fn place(&self) -> Place {
-        Place::Cuda(self.0.cudarc.context().ordinal() as u32)
+        place_of(self.0.cudarc.context())
     }
 
     /// Waits for all the work on the stream.

@@ -74,6 +74,7 @@ unsafe fn select_and_assign(
     // SAFETY: a selection stays inside `x`; the rest is the caller's promise.
     unsafe {
         match selection.select(x, &mut target)? {
+            // `assign` has tried the short path for such an index, so `copy` need not try it again.
             None if selection
                 .as_index()
                 .is_some_and(|index| index.by_axis(x.strided.rank()).is_some()) =>
@@ -236,13 +237,25 @@ pub(crate) fn temporary(
 
 /// `view` as it is now, in scratch memory. Repeats are stored once.
 pub(crate) unsafe fn snapshot(backend: &mut impl Backend, view: &RawView) -> Result<RawView> {
+    // SAFETY: the caller's promise, and a new temporary.
+    in_scratch(backend, view, |backend, saved, distinct| unsafe {
+        copy(backend, saved, distinct)
+    })
+}
+
+/// A view of scratch memory with the shape of `view`. `fill` gets a dense temporary, and `view` without its repeats to
+/// put there.
+pub(crate) fn in_scratch<B: Backend>(
+    backend: &mut B,
+    view: &RawView,
+    fill: impl FnOnce(&mut B, &RawView, &RawView) -> Result<()>,
+) -> Result<RawView> {
     let distinct = RawView {
         strided: view.strided.without_repeats(),
         ..view.clone()
     };
     let mut saved = temporary(backend, view.dtype, distinct.shape())?;
-    // SAFETY: the caller's promise, and a new temporary.
-    unsafe { copy(backend, &saved, &distinct)? };
+    fill(backend, &saved, &distinct)?;
     saved.strided.strides = saved.strided.broadcast_strides(view.shape())?;
     saved.strided.shape = view.strided.shape.clone();
     Ok(saved)
