@@ -1,7 +1,7 @@
 //! Rules A and T, on examples worked out from their wording.
 
 use setitem_reference::Allocator::User;
-use setitem_reference::DType::{Bool, I16, String as Text, U8};
+use setitem_reference::DType::{Bool, Complex64, F32, F64, I16, String as Text, U8};
 use setitem_reference::Request::{AllocateFrom, Fake, MutableData};
 use setitem_reference::{
     Allocator, Content, DType, Dense, Heap, Layout, Place, Result, Rule, Scalar, SelectedRows,
@@ -14,17 +14,18 @@ const GPU: Allocator = User(Place::Cuda(0));
 /// A heap, and in it a tensor of the bytes 1 to 6.
 fn six() -> (Heap, Tensor) {
     let mut heap = Heap::new(100);
-    let (shape, bytes) = (vec![6], vec![1, 2, 3, 4, 5, 6]);
-    let x = Tensor::from_vec(
-        &mut heap,
-        Dense {
-            dtype: U8,
-            shape,
-            bytes,
-        },
-    )
-    .unwrap();
+    let x = vector(&mut heap, U8, &[1, 2, 3, 4, 5, 6]);
     (heap, x)
+}
+
+fn vector(heap: &mut Heap, dtype: DType, bytes: &[u8]) -> Tensor {
+    let (shape, bytes) = (vec![bytes.len() / dtype.size()], bytes.to_vec());
+    let dense = Dense {
+        dtype,
+        shape,
+        bytes,
+    };
+    Tensor::from_vec(heap, dense).unwrap()
 }
 
 fn declared(heap: &Heap, dtype: DType, shape: &[usize]) -> Tensor {
@@ -150,6 +151,50 @@ fn t2_absent_rows_are_zero_and_repeats_add() -> Result<()> {
 }
 
 #[test]
+fn t2_a_single_row_keeps_its_bits_and_bools_add_by_or() -> Result<()> {
+    let heap = &mut Heap::new(100);
+    let negative_zero = (-0f32).to_le_bytes();
+    let value = vector(heap, F32, &negative_zero);
+    let whole = SelectedRows::new(vec![0], 1, value)?.to_dense(heap)?;
+    assert_eq!(read(heap, &whole), negative_zero);
+    let value = vector(heap, Bool, &[1, 0, 0, 1]);
+    let whole = SelectedRows::new(vec![0, 0, 1, 1], 2, value)?.to_dense(heap)?;
+    assert_eq!(read(heap, &whole), [1, 1]);
+    Ok(())
+}
+
+#[test]
+fn c3_bits_are_free_only_once_a_nan_is_converted_or_added() -> Result<()> {
+    let frees_bits = |dtype, parts: [f32; 2], call: &dyn Fn(&mut Heap, Tensor) -> Result<_>| {
+        let heap = &mut Heap::new(100);
+        let x = vector(heap, dtype, parts.map(f32::to_le_bytes).as_flattened());
+        call(heap, x).map(|_: Tensor| heap.has_free_bits)
+    };
+    let cast = |to| move |heap: &mut Heap, x: Tensor| x.cast(heap, to);
+    let rows = |rows: [usize; 2]| {
+        move |heap: &mut Heap, x| SelectedRows::new(rows.into(), 2, x)?.to_dense(heap)
+    };
+    let with_nan = [1.0, f32::NAN];
+    assert!(frees_bits(F32, with_nan, &cast(F64))?);
+    assert!(frees_bits(F32, with_nan, &cast(Complex64))?);
+    assert!(frees_bits(Complex64, with_nan, &cast(DType::Complex128))?);
+    assert!(frees_bits(F32, with_nan, &rows([0, 0]))?);
+    assert!(!frees_bits(F32, with_nan, &rows([0, 1]))?);
+    assert!(!frees_bits(F32, with_nan, &cast(F32))?);
+    assert!(!frees_bits(F32, with_nan, &cast(U8))?);
+    assert!(!frees_bits(F32, [1.0, 2.0], &cast(F64))?);
+    Ok(())
+}
+
+#[test]
+fn a1_an_assignment_stays_on_one_place() -> Result<()> {
+    let (mut heap, host) = six();
+    let device = Tensor::zeros(&mut heap, U8, &[6], GPU)?;
+    assert_eq!(broken(device.assign(&mut heap, &at(":"), &host)), Rule::A1);
+    device.assign(&mut heap, &at("::-1"), &device)
+}
+
+#[test]
 fn t3_t4_clones_and_slices_write_through_and_have_their_own_shape() -> Result<()> {
     let (mut heap, x) = six();
     let mut clone = x.clone();
@@ -211,7 +256,9 @@ fn t7_strings_take_slots_and_are_assigned_on_the_host_only() -> Result<()> {
     let device = x.copy_to(heap, GPU)?;
     assert_eq!(device.to_strings(heap)?, ["", "", "a"]);
     assert_eq!(broken(device.fill_text(heap, &at("0"), "b")), Rule::T7);
+    assert_eq!(broken(device.assign(heap, &at(":"), &device)), Rule::T7);
     assert_eq!(heap.calls, [(CPU, 72), (GPU, 72)]);
+    assert_eq!(broken(x.cast(heap, U8)), Rule::C4);
     let scalar = TensorMeta {
         scalar: true,
         offset: 48,
@@ -219,6 +266,8 @@ fn t7_strings_take_slots_and_are_assigned_on_the_host_only() -> Result<()> {
     };
     x.set_meta(heap, scalar)?;
     assert_eq!(x.to_strings(heap)?, ["a"]);
+    x.reshape(heap, &[1, 1])?;
+    assert_eq!(x.meta()?.elements().shape, [1, 1]);
     Ok(())
 }
 
