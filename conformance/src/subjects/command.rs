@@ -35,9 +35,6 @@ impl External {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        // A group of its own lets a timeout also end what a shell has started.
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
         let (process, capabilities) = Process::start(&mut command, timeout)?;
         Ok(External {
             command,
@@ -119,10 +116,14 @@ struct Process {
     requests: Sender<String>,
     replies: Receiver<Result<Option<String>>>,
     stderr: Arc<Mutex<Vec<u8>>>,
+    #[cfg(unix)]
+    _group: Group,
 }
 
 impl Process {
     fn start(command: &mut Command, timeout: Duration) -> Result<(Process, Capabilities)> {
+        #[cfg(unix)]
+        let group = Group::around(command)?;
         let mut child = command.spawn()?;
         let pipes = child
             .stdin
@@ -163,6 +164,8 @@ impl Process {
             requests,
             replies,
             stderr,
+            #[cfg(unix)]
+            _group: group,
         };
         let line = process
             .exchange(protocol::greeting(timeout), timeout.max(START_TIME))
@@ -215,12 +218,37 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        #[cfg(unix)]
-        let _ = rustix::process::kill_process_group(
-            rustix::process::Pid::from_child(&self.child),
-            rustix::process::Signal::KILL,
-        );
         let _ = self.child.kill();
         let _ = self.child.wait();
+    }
+}
+
+/// A process group that ends with this value, or with this program even if it is killed. So neither a hung subject nor
+/// what its shell has started is left behind.
+#[cfg(unix)]
+struct Group(Child);
+
+#[cfg(unix)]
+impl Group {
+    /// Makes `command` start in a new group.
+    fn around(command: &mut Command) -> Result<Group> {
+        use std::os::unix::process::CommandExt;
+        // The leader waits for its input to close.
+        let leader = Command::new("/bin/sh")
+            .args(["-c", "read -r _; kill -s KILL 0"])
+            .stdin(Stdio::piped())
+            .process_group(0)
+            .spawn()
+            .context("cannot start /bin/sh")?;
+        command.process_group(leader.id() as i32);
+        Ok(Group(leader))
+    }
+}
+
+#[cfg(unix)]
+impl Drop for Group {
+    fn drop(&mut self) {
+        // Waiting closes the leader's input.
+        let _ = self.0.wait();
     }
 }

@@ -1,6 +1,10 @@
 //! Subjects in another process. Each is the suite's own `serve`, behind a shell script that misbehaves.
 
-use crate::{Folder, GOOD};
+use crate::{BINARY, Folder, GOOD};
+use std::process::Command;
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
 
 /// Runs three cases, of which the second makes the subject do `mischief` in place of answering.
 fn with_mischief(mischief: &str) -> (Folder, String) {
@@ -84,6 +88,24 @@ fn a_hang_is_a_timeout_and_patience_runs_out() {
         1,
         &["timeout", "1 passed, 1 failed", "stopped after too many"],
     );
+}
+
+#[test]
+fn a_hung_subject_ends_when_the_runner_is_killed() {
+    // Reading the named pipe ends only when every process that holds it has ended.
+    let (folder, _) = with_mischief("{ echo hung; sleep 600; } >held");
+    let script = r#"mkfifo held
+        "$0" run --cases cases --subject-command 'sh subject.sh' --timeout 600 &
+        { read -r word; kill -s KILL $!; cat; echo "$word and gone"; } <held"#;
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-c", script, BINARY])
+        .env("SUITE", BINARY)
+        .current_dir(folder.0.path());
+    let (sender, output) = mpsc::channel();
+    thread::spawn(move || sender.send(shell.output().unwrap().stdout));
+    let output = output.recv_timeout(Duration::from_secs(60));
+    assert_eq!(output.as_deref(), Ok(&b"hung and gone\n"[..]));
 }
 
 #[test]
