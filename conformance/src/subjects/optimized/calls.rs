@@ -3,7 +3,7 @@
 use super::Route;
 use super::operands::{Front, Layout, Platform, scalar, select, with};
 use crate::{Case, Operation, Refusal};
-use setitem::{Device, Dyn, Index, Result, View, ViewMut, f16};
+use setitem::{Device, Dyn, Index, Prepared, Result, View, ViewMut, f16};
 use setitem_reference::{
     self as reference, DType, Dense, Item, Meta, Selector, Value, check_size, numel,
 };
@@ -49,6 +49,26 @@ pub(super) struct Call<'a, P> {
 
 fn has_arrays(selector: &Selector) -> bool {
     crate::selector::items(selector).is_some_and(|items| items.iter().any(Item::is_array))
+}
+
+/// Moves an index down the first axis, of this `extent`, if its first item is plain enough. Returns how far.
+fn move_to_front(selector: &mut Selector, extent: usize) -> usize {
+    let Selector::Index(items) = selector else {
+        return 0;
+    };
+    let inside = 0..extent as i64;
+    let distance = match items.first_mut() {
+        Some(Item::Int(position)) if inside.contains(position) => std::mem::take(position),
+        Some(Item::Slice(Some(start), Some(end), _))
+            if inside.contains(start) && inside.contains(end) =>
+        {
+            let lower = i64::min(*start, *end);
+            (*start, *end) = (*start - lower, *end - lower);
+            lower
+        }
+        _ => 0,
+    };
+    distance as usize
 }
 
 /// A dense tensor that the implementation has to overwrite. One that is too large gets no room.
@@ -139,6 +159,9 @@ impl<P: Platform> Call<'_, P> {
             });
         }
         self.read(value, source, &mut |value| {
+            if self.route.replays() && x.rank() > 0 && !has_arrays(&self.case.selector) {
+                return self.replay(x, value);
+            }
             let fills =
                 value.rank() == 0 && value.dtype() == x.dtype() && self.route.prefers_special();
             self.write(x, &mut |x, to| match to {
@@ -148,6 +171,21 @@ impl<P: Platform> Call<'_, P> {
                 Front::Attributes(to) => x.set_value(to, value),
             })
         })
+    }
+
+    /// The assignment through [`Prepared`], moved along the first axis where the index allows that.
+    fn replay(
+        &self,
+        x: &mut ViewMut<'_, Dyn, P::Device>,
+        value: &View<'_, Dyn, P::Device>,
+    ) -> Result<()> {
+        let mut selector = self.case.selector.clone();
+        let distance = move_to_front(&mut selector, x.shape()[0]);
+        let prepared = self.select(&selector, |to| match self.case.converts() {
+            true => with!(to => Prepared::with_cast(x, to, 0, value)),
+            false => with!(to => Prepared::new(x, to, 0, value)),
+        })?;
+        prepared.assign(x, distance, value)
     }
 
     /// Calls `call` with `value[source]`: a view of it, or else what a gather gives.

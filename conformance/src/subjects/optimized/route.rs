@@ -43,6 +43,11 @@ impl Route {
         self.bits(6, 2) == 3
     }
 
+    /// Whether the assignment is prepared, and then replayed.
+    pub fn replays(self) -> bool {
+        self.bits(6, 2) == 2
+    }
+
     /// Whether to take the narrower method where there is one: `fill`, `assign_within`, a gradient at a time.
     pub fn prefers_special(self) -> bool {
         self.bits(8, 1) == 0
