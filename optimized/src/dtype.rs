@@ -44,7 +44,7 @@ pub enum DType {
 
 impl DType {
     /// The bytes in one element. A string takes a slot of 24 (T7).
-    #[inline]
+    #[inline(always)]
     pub const fn size(self) -> usize {
         match self {
             Self::Bool | Self::I8 | Self::U8 | Self::Bits8 => 1,

@@ -46,6 +46,8 @@ pub enum Kernel {
     Blend,
     /// Blocks transposed in registers.
     Transpose,
+    /// The same, from a buffer that the source is copied to.
+    StagedTranspose,
     /// Conversion between dtypes, or of bools to 0 and 1.
     Cast,
     /// A weave that turns small unsigned integers into `f32`.
@@ -56,8 +58,10 @@ pub enum Kernel {
     Threaded,
     /// An overlapping copy, made in an order that reads each element before it is overwritten.
     OverlapOrdered,
-    /// A reversal in place.
+    /// A reversal in place, through a buffer.
     OverlapSwap,
+    /// A reversal in place of contiguous runs, in registers.
+    OverlapReverse,
     /// An overlapping copy through a temporary.
     OverlapTemporary,
     /// One value stored where a mask is true.
@@ -71,7 +75,7 @@ pub enum Kernel {
 }
 
 impl Kernel {
-    const ALL: [Self; 21] = [
+    const ALL: [Self; 23] = [
         Self::Strided,
         Self::Run,
         Self::Fill,
@@ -82,12 +86,14 @@ impl Kernel {
         Self::Shuffle,
         Self::Blend,
         Self::Transpose,
+        Self::StagedTranspose,
         Self::Cast,
         Self::WeaveCast,
         Self::Tiled,
         Self::Threaded,
         Self::OverlapOrdered,
         Self::OverlapSwap,
+        Self::OverlapReverse,
         Self::OverlapTemporary,
         Self::MaskFill,
         Self::Indexed,
@@ -107,6 +113,8 @@ impl Kernel {
                     | Self::Shuffle
                     | Self::Blend
                     | Self::Transpose
+                    | Self::StagedTranspose
+                    | Self::OverlapReverse
             )
         };
         let exists = |&kernel: &Self| set != InstructionSet::Portable || !in_registers(kernel);

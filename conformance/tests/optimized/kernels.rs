@@ -30,6 +30,7 @@ fn jobs(n: usize) -> Vec<Json> {
         json!({"shape": [n], "index": "", "value_shape": [n], "operation": "assign_cast", "value_dtype": "int16"}),
         json!({"shape": [n + 1], "index": "1:", "source": ":-1"}),
         json!({"shape": [n], "index": "", "source": "::-1"}),
+        json!({"shape": [n, 3], "index": "", "source": "::-1"}),
         json!({"shape": [2 * n], "index": format!("1:{}", n + 1), "source": "::-2"}),
         json!({"shape": [n, 3], "index": "", "value_shape": [n, 3], "value_strides": [1, n], "value_in_x": true}),
         json!({"shape": [n], "items": [{"mask": {"shape": [n], "entries": mask}}], "value_shape": []}),

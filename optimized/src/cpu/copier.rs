@@ -7,6 +7,7 @@ use super::kernels::cell::Cell;
 use super::kernels::paint::Paint;
 use super::kernels::runs::{self, StreamedRuns};
 use super::kernels::shuffle::Shuffle;
+use super::kernels::staged_transpose::StagedTranspose;
 use super::kernels::transpose::Transpose;
 use super::kernels::weave::Weave;
 use super::kernels::{Block, reverse, strided};
@@ -20,6 +21,7 @@ enum Inner {
     Nothing,
     Block(Entry<Block>, Block),
     Transpose(Entry<Transpose>, Transpose),
+    StagedTranspose(StagedTranspose),
     Paint(Entry<Paint>, Paint),
     Weave(Entry<Weave>, Weave),
     Shuffle(Entry<Shuffle>, Shuffle),
@@ -118,6 +120,7 @@ impl Copier {
                     Inner::Nothing => {}
                     Inner::Block(entry, block) => entry(dst, src, block),
                     Inner::Transpose(entry, transpose) => entry(dst, src, transpose),
+                    Inner::StagedTranspose(staged) => staged.run(dst, src),
                     Inner::Paint(entry, paint) => entry(dst, src, paint),
                     Inner::Weave(entry, weave) => entry(dst, src, weave),
                     Inner::Shuffle(entry, shuffle) => entry(dst, src, shuffle),
@@ -130,7 +133,7 @@ impl Copier {
     }
 
     pub fn transposes(&self) -> bool {
-        matches!(self.inner, Inner::Transpose(..))
+        matches!(self.inner, Inner::Transpose(..) | Inner::StagedTranspose(_))
     }
 
     /// Whether it moves single elements down short columns, and so passes over each line several times.
@@ -207,12 +210,14 @@ impl Choice<'_> {
         )?;
         (copier.dst_offset, copier.src_offset) = (dst, src);
         copier.outer.remove(index);
-        self.settle(
-            self.copier.outer.len() - 1,
-            Inner::Transpose(entry, transpose),
-            transpose.streams,
-        );
-        Some(Kernel::Transpose)
+        let (kernel, inner) = if transpose.wants_staging {
+            let staged = StagedTranspose::new(entry, transpose, self.tuning);
+            (Kernel::StagedTranspose, Inner::StagedTranspose(staged))
+        } else {
+            (Kernel::Transpose, Inner::Transpose(entry, transpose))
+        };
+        self.settle(self.copier.outer.len() - 1, inner, transpose.streams);
+        Some(kernel)
     }
 
     /// The kernels for rows of cells, on the longest row that one of them takes.

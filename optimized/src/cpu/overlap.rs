@@ -8,7 +8,9 @@ use std::ptr;
 use super::axes::{self, Axes, DST, SRC};
 use super::copier::Copier;
 use super::disjoint;
+use super::isa::{Entry, VECTOR};
 use super::job::{Job, Liberties, addresses};
+use super::kernels::{Block, reverse};
 use super::staged::{self, Buffer};
 use super::tiles::{Order, Tiling};
 use crate::plan::Axis;
@@ -92,20 +94,21 @@ fn strategy(job: &Job) -> Option<Strategy> {
     {
         return Some(Strategy::Ordered(Order::Descending));
     }
+    let same_elements = job.cast.is_none()
+        && job.axes.iter().all(|axis| axis.src.abs() == axis.dst)
+        && job.dst_addresses() == job.src_addresses();
     let slice = &job.axes[independent_axes(job)..];
-    if slice
-        .iter()
-        .filter(|axis| axis.src != 0)
-        .map(|axis| axis.len)
-        .product::<usize>()
-        <= staged::capacity(job)
+    if !(same_elements && exchange(job, 2 * VECTOR).is_some())
+        && slice
+            .iter()
+            .filter(|axis| axis.src != 0)
+            .map(|axis| axis.len)
+            .product::<usize>()
+            <= staged::capacity(job)
     {
         // No tile cuts a slice.
         return Some(Strategy::Ordered(Order::Ascending));
     }
-    let same_elements = job.cast.is_none()
-        && job.axes.iter().all(|axis| axis.src.abs() == axis.dst)
-        && job.dst_addresses() == job.src_addresses();
     if same_elements {
         return job
             .axes
@@ -193,11 +196,29 @@ unsafe fn in_order(job: &Job, order: Order) {
     });
 }
 
+/// The kernel that swaps in registers, if the innermost axis is a reversed run of at least so many `bytes`.
+fn exchange(job: &Job, bytes: usize) -> Option<Entry<Block>> {
+    let (run, width) = (job.axes.last()?, job.dst_width);
+    let fits = run.dst == width as isize && run.src == -run.dst && run.len * width >= bytes;
+    reverse::exchange(job.tuning.isa, width).filter(|_| fits)
+}
+
 /// Exchanges the job's source and destination.
 ///
 /// # Safety
 /// Both sides are valid for reading and writing, and share no element.
 unsafe fn swap(job: &Job) {
+    // The source pointer may have been derived for reading only.
+    let writable = |src: *const u8| job.dst.with_addr(src.addr());
+    if let Some(entry) = exchange(job, VECTOR) {
+        job.tuning.record(Kernel::OverlapReverse);
+        let (outer, run) = axes::split_inner(&job.axes);
+        let (outer, block) = Block::innermost(outer, run.len * job.dst_width);
+        // SAFETY: these are the job's blocks.
+        return axes::for_each_offset(outer, |to, from| unsafe {
+            entry(job.dst.offset(to), writable(job.src).offset(from), &block)
+        });
+    }
     job.tuning.record(Kernel::OverlapSwap);
     let mut buffer = Buffer::new();
     let buffer = buffer.as_mut_ptr();
@@ -218,8 +239,7 @@ unsafe fn swap(job: &Job) {
         ]
     };
     let run = |[save, back, restore]: &[Copier; 3], dst: *mut u8, src: *const u8| {
-        // The source pointer may have been derived for reading only.
-        let src = job.dst.with_addr(src.addr());
+        let src = writable(src);
         // SAFETY: the three copies were planned for this tile, which fits the buffer.
         unsafe {
             save.run(buffer, src);

@@ -98,6 +98,20 @@ impl Tuning {
         }
     }
 
+    /// Whether a block of so many bytes comes from beyond the second-level cache, where the order of access matters.
+    pub(super) fn minds_order(self, bytes: usize) -> bool {
+        bytes >= 128 << 10 || self.settings.eager_vectors
+    }
+
+    /// Whether a transpose's source goes through a buffer whatever its strides.
+    pub(super) fn always_stages(self) -> bool {
+        self.settings.small_tiles && self.settings.eager_vectors
+    }
+
+    pub(super) fn has_small_tiles(self) -> bool {
+        self.settings.small_tiles
+    }
+
     pub(super) fn tile_bytes(self) -> usize {
         if self.settings.small_tiles {
             96

@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{LaneKernel, Lanes, Vector, VectorKernel};
+use super::{LaneKernel, Lanes, VECTOR, Vector, VectorKernel};
 
 /// # Safety
 /// As [`VectorKernel::run`].
@@ -63,7 +63,7 @@ impl Vector for __m256i {
     }
 
     #[inline(always)]
-    unsafe fn narrow_twice(dst: *mut u8, src: *const u8) {
+    unsafe fn narrow_twice_to_f16(dst: *mut u8, src: *const u8) {
         // SAFETY: the caller vouches for the instructions and the bytes.
         unsafe {
             let low = _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(_mm256_loadu_ps(src.cast()));
@@ -71,6 +71,24 @@ impl Vector for __m256i {
                 src.cast::<f32>().add(8),
             ));
             _mm256_set_m128i(high, low).store(dst);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn narrow_to_bf16(dst: *mut u8, src: *const u8) {
+        // SAFETY: the caller vouches for the instructions and the bytes.
+        unsafe {
+            let mut halves = [Self::load(src), Self::load(src.add(VECTOR))];
+            for bits in &mut halves {
+                let floats = _mm256_castsi256_ps(*bits);
+                let nan = _mm256_castps_si256(_mm256_cmp_ps::<_CMP_UNORD_Q>(floats, floats));
+                let odd = _mm256_srli_epi32::<16>(*bits).and(_mm256_set1_epi32(1));
+                let nudge = _mm256_add_epi32(odd, _mm256_set1_epi32(0x7fff));
+                // With their signs extended, the halves pass through the saturating pack unchanged.
+                *bits = _mm256_srai_epi32::<16>(_mm256_add_epi32(*bits, nudge)).or(nan);
+            }
+            _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_packs_epi32(halves[0], halves[1]))
+                .store(dst);
         }
     }
 

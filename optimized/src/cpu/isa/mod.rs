@@ -159,11 +159,27 @@ pub(super) trait Vector: Copy {
     unsafe fn narrow_to_f16(dst: *mut u8, src: *const u8);
     /// Converts sixteen `f32` to `f16`.
     #[inline(always)]
-    unsafe fn narrow_twice(dst: *mut u8, src: *const u8) {
+    unsafe fn narrow_twice_to_f16(dst: *mut u8, src: *const u8) {
         // SAFETY: the caller's promise covers both halves.
         unsafe {
             Self::narrow_to_f16(dst, src);
             Self::narrow_to_f16(dst.add(LANE), src.add(VECTOR));
+        }
+    }
+
+    /// Converts sixteen `f32` to `bf16`. A NaN gets every bit set.
+    #[inline(always)]
+    unsafe fn narrow_to_bf16(dst: *mut u8, src: *const u8) {
+        for at in 0..16 {
+            // SAFETY: the caller vouches for the bytes.
+            unsafe {
+                let bits = src.cast::<u32>().add(at).read_unaligned();
+                let nearest_even = bits.wrapping_add(0x7fff + (bits >> 16 & 1));
+                // A branch would keep the loop from vectorising.
+                let nan = u32::from(f32::from_bits(bits).is_nan()).wrapping_neg();
+                let half = ((nearest_even | nan) >> 16) as u16;
+                dst.cast::<u16>().add(at).write_unaligned(half);
+            }
         }
     }
 

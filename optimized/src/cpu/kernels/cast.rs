@@ -5,13 +5,14 @@
 
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
-use std::{ptr, slice};
+use std::slice;
 
 use arrayvec::ArrayVec;
 
-use super::{Unaligned, second_stream};
+use super::halves::{FromF16, Groups, ToBf16, ToF16};
+use super::{AHEAD, Unaligned};
 use crate::DType;
-use crate::cpu::isa::{Entry, InstructionSet, VECTOR, Vector, VectorKernel};
+use crate::cpu::isa::{self, Entry, InstructionSet, LINE, VECTOR, Vector, VectorKernel};
 use crate::plan::Op;
 use crate::scalar::{float_to_odd_f32, integer_to_odd_f32};
 
@@ -203,10 +204,10 @@ fn step(isa: InstructionSet, from: DType, to: DType) -> Option<(Entry<usize>, DT
         (_, Complex64) => return step(isa, from, F32),
         (_, Complex128) => return step(isa, from, F64),
 
-        (F16, _) => (isa.entry::<Halves<false>>(), F32),
+        (F16, _) => (isa.entry::<Groups<FromF16>>(), F32),
         (BF16, _) => (map!(|x: u16| -> u32 { u32::from(x) << 16 }), F32),
-        (F32, F16) => (isa.entry::<Halves<true>>(), to),
-        (F32, BF16) => (map!(|x: f32| -> u16 { round_to_bf16(x) }), to),
+        (F32, F16) => (isa.entry::<Groups<ToF16>>(), to),
+        (F32, BF16) => (isa.entry::<Groups<ToBf16>>(), to),
         (F64, F16 | BF16) => (map!(|x: f64| -> f32 { float_to_odd_f32(x) }), F32),
         (I32, F16 | BF16) => (map!(|x: i32| -> f32 { float_to_odd_f32(x.into()) }), F32),
         (U32, F16 | BF16) => (map!(|x: u32| -> f32 { float_to_odd_f32(x.into()) }), F32),
@@ -254,14 +255,6 @@ fn step(isa: InstructionSet, from: DType, to: DType) -> Option<(Entry<usize>, DT
     })
 }
 
-/// Rounds to nearest even, without the branches that keep a loop from vectorising. A NaN gets every bit set.
-#[inline(always)]
-fn round_to_bf16(x: f32) -> u16 {
-    let bits = x.to_bits();
-    let nearest_even = bits.wrapping_add(0x7fff + (bits >> 16 & 1));
-    ((nearest_even | u32::from(x.is_nan()).wrapping_neg()) >> 16) as u16
-}
-
 /// `as`, in a form that vectorises.
 #[inline(always)]
 fn f32_to_i32(x: f32) -> i32 {
@@ -297,72 +290,18 @@ impl<C: Convert> VectorKernel for Map<C> {
     unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, &count: &usize) {
         // SAFETY: each side is `count` elements without gaps, apart from the other, and any bits are
         // a valid number.
-        unsafe {
-            Self::apply(
+        let (dst, src) = unsafe {
+            (
                 slice::from_raw_parts_mut(dst.cast(), count),
-                slice::from_raw_parts(src.cast(), count),
+                slice::from_raw_parts(src.cast::<Unaligned<C::From>>(), count),
             )
-        }
-    }
-}
-
-/// From `f32` to `f16` if `NARROW`, or else back.
-struct Halves<const NARROW: bool>;
-
-impl<const NARROW: bool> Halves<NARROW> {
-    #[inline(always)]
-    unsafe fn eight<V: Vector>(dst: *mut u8, src: *const u8) {
-        // SAFETY: the caller vouches for the instructions and for eight elements on each side.
-        unsafe {
-            if NARROW {
-                V::narrow_to_f16(dst, src)
-            } else {
-                V::widen_from_f16(dst, src)
+        };
+        let batch = (AHEAD / 2 / size_of::<C::From>()).max(128);
+        for (dst, src) in dst.chunks_mut(batch).zip(src.chunks(batch)) {
+            for line in 0..size_of_val(src) / LINE {
+                isa::prefetch(src.as_ptr().cast::<u8>().wrapping_add(AHEAD + line * LINE));
             }
-        }
-    }
-
-    /// Converts sixteen elements, from number `at` on.
-    #[inline(always)]
-    unsafe fn sixteen<V: Vector>(dst: *mut u8, src: *const u8, at: usize) {
-        // SAFETY: the caller vouches for the instructions and the elements.
-        unsafe {
-            if NARROW {
-                V::narrow_twice(dst.add(2 * at), src.add(4 * at));
-            } else {
-                V::widen_from_f16(dst.add(4 * at), src.add(2 * at));
-                V::widen_from_f16(dst.add(4 * (at + 8)), src.add(2 * (at + 8)));
-            }
-        }
-    }
-}
-
-impl<const NARROW: bool> VectorKernel for Halves<NARROW> {
-    type Args = usize;
-
-    #[inline(always)]
-    unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, &count: &usize) {
-        let (dst_width, src_width) = if NARROW { (2, 4) } else { (4, 2) };
-        // SAFETY: each group of eight lies within the elements, or within the padded copies.
-        unsafe {
-            let Some(last) = count.checked_sub(8) else {
-                let (mut input, mut output) = ([0; 32], [0; 32]);
-                ptr::copy_nonoverlapping(src, input.as_mut_ptr(), count * src_width);
-                Self::eight::<V>(output.as_mut_ptr(), input.as_ptr());
-                return ptr::copy_nonoverlapping(output.as_ptr(), dst, count * dst_width);
-            };
-            let pairs = second_stream(count * dst_width, 16 * dst_width);
-            for group in 0..pairs {
-                Self::sixteen::<V>(dst, src, 16 * group);
-                Self::sixteen::<V>(dst, src, 16 * (group + pairs));
-            }
-            for group in 4 * pairs..count / 8 {
-                Self::eight::<V>(
-                    dst.add(group * 8 * dst_width),
-                    src.add(group * 8 * src_width),
-                );
-            }
-            Self::eight::<V>(dst.add(last * dst_width), src.add(last * src_width));
+            Self::apply(dst, src);
         }
     }
 }

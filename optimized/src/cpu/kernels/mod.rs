@@ -5,18 +5,24 @@
 pub(super) mod cast;
 pub(super) mod cell;
 pub(super) mod fill_where;
+mod halves;
 pub(super) mod paint;
 mod patch;
 pub(super) mod pick;
 pub(super) mod reverse;
 pub(super) mod runs;
 pub(super) mod shuffle;
+pub(super) mod staged_transpose;
 pub(super) mod strided;
 pub(super) mod transpose;
 pub(super) mod weave;
 
 use super::axes::split_inner;
 use crate::plan::Axis;
+
+/// How many bytes of its source a kernel asks for in advance, if it does much to each vector. Its
+/// waiting instructions would otherwise leave a core no room for the next loads.
+const AHEAD: usize = 2 << 10;
 
 /// Two axes of items, each `width` bytes in the destination.
 #[derive(Clone, Copy)]

@@ -14,6 +14,17 @@ pub(in crate::cpu) fn select(isa: InstructionSet, element: usize) -> Option<Entr
     }
 }
 
+/// The kernel that exchanges the two sides of such items, which do not overlap and can both be written.
+pub(in crate::cpu) fn exchange(isa: InstructionSet, element: usize) -> Option<Entry<Block>> {
+    match element {
+        1 => isa.lane_entry::<Exchange<1>>(),
+        2 => isa.lane_entry::<Exchange<2>>(),
+        4 => isa.lane_entry::<Exchange<4>>(),
+        8 => isa.lane_entry::<Exchange<8>>(),
+        _ => None,
+    }
+}
+
 struct Reverse<const W: usize>;
 
 impl<const W: usize> Reverse<W> {
@@ -30,12 +41,14 @@ impl<const W: usize> Reverse<W> {
     #[inline(always)]
     unsafe fn vector<V: Lanes>(dst: *mut u8, end: *const u8, at: usize) {
         // SAFETY: the caller vouches for the instructions and the bytes.
-        unsafe {
-            let lanes = V::load_lanes(end.sub(at + LANE), end.sub(at + VECTOR));
-            lanes
-                .shuffle(V::splat::<LANE>(Self::PICKS.as_ptr()))
-                .store(dst.add(at));
-        }
+        unsafe { Self::load::<V>(end.sub(at + VECTOR)).store(dst.add(at)) }
+    }
+
+    /// The elements of the vector at `src`, last first.
+    #[inline(always)]
+    unsafe fn load<V: Lanes>(src: *const u8) -> V {
+        // SAFETY: the caller vouches for the instructions and the bytes.
+        unsafe { V::load_lanes(src.add(LANE), src).shuffle(V::splat::<LANE>(Self::PICKS.as_ptr())) }
     }
 }
 
@@ -65,6 +78,38 @@ impl<const W: usize> LaneKernel for Reverse<W> {
                         Self::vector::<V>(dst, end, at);
                     }
                     Self::vector::<V>(dst, end, width - VECTOR);
+                }
+            }
+        }
+    }
+}
+
+struct Exchange<const W: usize>;
+
+impl<const W: usize> LaneKernel for Exchange<W> {
+    type Args = Block;
+
+    #[inline(always)]
+    unsafe fn run<V: Lanes>(dst: *mut u8, src: *const u8, block: &Block) {
+        let last = block.width - VECTOR;
+        for (dst, src) in walk(block.rows, dst, src) {
+            for (dst, src) in walk(block.columns, dst, src) {
+                // SAFETY: each vector ends within its side of the item, and starts on an element.
+                unsafe {
+                    let other = src.cast_mut().add(W).sub(block.width);
+                    // The last pair overlaps its neighbour, so it is read before anything is written.
+                    let tail = [
+                        Reverse::<W>::load::<V>(other),
+                        Reverse::<W>::load(dst.add(last)),
+                    ];
+                    for at in (0..last).step_by(VECTOR) {
+                        let (here, there) = (dst.add(at), other.add(last - at));
+                        let pair = [Reverse::<W>::load::<V>(there), Reverse::<W>::load(here)];
+                        pair[0].store(here);
+                        pair[1].store(there);
+                    }
+                    tail[0].store(dst.add(last));
+                    tail[1].store(other);
                 }
             }
         }

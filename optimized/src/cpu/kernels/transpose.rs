@@ -5,16 +5,30 @@
 
 use super::Block;
 use super::patch::{Lines, Patch, Triples, Vectors};
-use crate::cpu::isa::{self, Entry, InstructionSet, LINE, LaneKernel, Lanes, VECTOR};
+use crate::cpu::isa::{self, Entry, InstructionSet, LANE, LINE, LaneKernel, Lanes, VECTOR};
 use crate::cpu::tuning::Tuning;
 
 /// A block whose columns are contiguous in the destination, and whose rows are so in the source.
 #[derive(Clone, Copy)]
 pub(in crate::cpu) struct Transpose {
-    block: Block,
+    pub block: Block,
     /// The rows and the strips that are done together, before the lines and pages they touch are lost.
     tile: (usize, usize),
+    prefetches: bool,
     pub streams: bool,
+    /// It is faster as a [`StagedTranspose`](super::staged_transpose::StagedTranspose).
+    pub wants_staging: bool,
+}
+
+/// Whether so many `runs`, `stride` apart, start in more lines of one set than a first-level cache has ways.
+fn crowd_a_set(runs: usize, stride: isize) -> bool {
+    const SETS: usize = 64;
+    const WAYS: u8 = 8;
+    let mut lines = [0; SETS];
+    for run in 0..runs {
+        lines[run.wrapping_mul(stride.unsigned_abs()) / LINE % SETS] += 1;
+    }
+    stride.unsigned_abs() >= LINE && lines.iter().any(|&count| count > WAYS)
 }
 
 impl Transpose {
@@ -54,15 +68,43 @@ impl Transpose {
         }?;
         let streams =
             stream && rows.dst % LINE as isize == 0 && width != 3 && columns.len * width >= LINE;
-        let tile = tuning.transpose_tile(streams);
-        Some((
-            entry,
-            Self {
-                block,
-                tile,
-                streams,
-            },
-        ))
+        let mut transpose = Self {
+            block,
+            tile: tuning.transpose_tile(streams),
+            prefetches: width == 3,
+            streams,
+            wants_staging: tuning.always_stages(),
+        };
+        if tuning.minds_order(rows.len * columns.len * width) {
+            transpose.suit_strides();
+        }
+        Some((entry, transpose))
+    }
+
+    /// Leaves long strips for another order where the caches do badly on them.
+    fn suit_strides(&mut self) {
+        let Block {
+            rows,
+            columns,
+            width,
+        } = self.block;
+        if self.streams || width == 3 {
+            return;
+        }
+        if crowd_a_set(columns.len.min(LINE / width), columns.src) {
+            // Wide elements use a line up in few steps, so a buffer pays only if the stores suffer too.
+            self.wants_staging |= width < 4 || crowd_a_set(16, rows.dst);
+            if self.wants_staging {
+                self.tile.0 = LANE / width;
+            }
+        } else if width >= 4
+            && columns.len * width <= 4 * LINE
+            && !crowd_a_set(columns.len, columns.src)
+        {
+            // Short rows are written whole, one after another. That reads from more places than a
+            // processor follows by itself.
+            (self.tile.0, self.prefetches) = (LANE / width, true);
+        }
     }
 }
 
@@ -79,7 +121,9 @@ impl<P: Patch> LaneKernel for Strips<P> {
         let Transpose {
             block,
             tile,
+            prefetches,
             streams,
+            ..
         } = *transpose;
         let Block { rows, columns, .. } = block;
         let is_wide =
@@ -111,7 +155,7 @@ impl<P: Patch> LaneKernel for Strips<P> {
                             let row = (patch * P::ROWS).min(rows.len - P::ROWS);
                             let (dst, src) =
                                 (dst.offset(row as isize * rows.dst), src.add(row * P::WIDTH));
-                            if P::WIDTH == 3 {
+                            if prefetches {
                                 Self::prefetch((dst, rows.dst), (src, columns.src), patch);
                             }
                             P::run::<V>(
@@ -130,7 +174,7 @@ impl<P: Patch> LaneKernel for Strips<P> {
 
 impl<P: Patch> Strips<P> {
     /// Asks for a quarter of the source runs two lines ahead, and the destination two patches ahead.
-    /// Processors manage on their own only where patches cover whole lines.
+    /// Processors manage on their own only along a strip of whole lines.
     #[inline(always)]
     fn prefetch((dst, pitch): (*mut u8, isize), (src, stride): (*const u8, isize), patch: usize) {
         for run in 0..P::COLUMNS / 4 {
@@ -140,7 +184,7 @@ impl<P: Patch> Strips<P> {
                     .wrapping_add(2 * LINE),
             );
         }
-        for row in 2 * P::ROWS..3 * P::ROWS {
+        for row in (2 * P::ROWS..3 * P::ROWS).filter(|_| P::WIDTH == 3) {
             isa::prefetch(
                 dst.wrapping_offset(pitch.wrapping_mul(row as isize))
                     .wrapping_add(P::COLUMNS * P::WIDTH - 1),

@@ -16,6 +16,9 @@ use crate::plan::Axis;
 /// The most lanes in a group, on either side.
 const MOST: usize = 4;
 
+/// The offset of a byte that has no source.
+const ABSENT: u32 = u32::MAX;
+
 /// What becomes of a shuffled vector: it is stored as it is, stored around gaps, or converted to `f32`.
 const COPY: u8 = 0;
 const BLEND: u8 = 1;
@@ -30,8 +33,12 @@ pub(in crate::cpu) struct Weave {
     cells_in_group: usize,
     /// From the source of a group's first cell.
     windows: [isize; MOST],
+    /// From the windows of the first group to those of the second.
+    next_group: isize,
     /// For each output lane and each window.
     picks: [[[u8; LANE]; MOST]; MOST],
+    /// The second group's own first picks, where there are no others.
+    next_picks: [u8; LANE],
     /// All ones in the gaps of two groups.
     keep: [u8; MOST * VECTOR],
     /// What follows the last element is not ours, so a cell with gaps ends the row on its own.
@@ -75,13 +82,14 @@ impl Weave {
             },
             cells_in_group,
             windows: [0; MOST],
+            next_group: cells_in_group as isize * long.src,
+            next_picks: [NOTHING; LANE],
             picks: [[[NOTHING; LANE]; MOST]; MOST],
             keep: [0; MOST * VECTOR],
             last_cell: cell.has_gaps.then(|| (strided::plain(isa, width).1, block)),
             streams: liberties.stream && !cell.has_gaps,
         };
         // Offsets from the group's lowest byte. In 32 bits, the loops below vectorise.
-        const ABSENT: u32 = u32::MAX;
         let reach = reach(cells_in_group);
         let last_window = i32::try_from(reach.len() - LANE).ok()? as u32;
         let mut wanted = [[ABSENT; LANE]; MOST];
@@ -138,12 +146,36 @@ impl Weave {
         if single_moves <= 2 * inputs + outputs * usize::from(cell.has_gaps) {
             return None;
         }
+        weave.next_picks = weave.picks[0][0];
+        let (inputs, outputs) = match (inputs, outputs) {
+            (2, 2) if cell.widens && weave.halve(wanted) => (1, 1),
+            sizes => sizes,
+        };
         let entry = match (cell.has_gaps, cell.widens) {
             (true, _) => entry::<BLEND>(isa, inputs, outputs),
             (_, true) => entry::<WIDEN>(isa, inputs, outputs),
             _ => entry::<COPY>(isa, inputs, outputs),
         };
         Some((entry?, weave))
+    }
+
+    /// Makes each of a group's two lanes a group of its own, if one of the two windows has all that is `wanted` for it.
+    /// Each alone would be too short to read a whole window.
+    fn halve(&mut self, wanted: &[[u32; LANE]]) -> bool {
+        let serving = |lane: usize| {
+            (0..2).find(|&window| {
+                let mut bytes = wanted[lane].iter().zip(self.picks[lane][window]);
+                bytes.all(|(&at, pick)| at == ABSENT || pick != NOTHING)
+            })
+        };
+        let (Some(low), Some(high), 0) = (serving(0), serving(1), self.cells_in_group % 2) else {
+            return false;
+        };
+        self.cells_in_group /= 2;
+        self.next_group = self.windows[high] - self.windows[low];
+        self.windows[0] = self.windows[low];
+        (self.picks[0][0], self.next_picks) = (self.picks[0][low], self.picks[1][high]);
+        true
     }
 
     /// How many cells from `dst` the first aligned vector starts, if any does.
@@ -177,7 +209,6 @@ struct Rows<const IN: usize, const OUT: usize, const MODE: u8>;
 /// A recipe, in registers.
 struct Loaded<V, const IN: usize, const OUT: usize> {
     windows: [isize; IN],
-    /// From the source of one group to that of the next.
     next_group: isize,
     picks: [[V; IN]; OUT],
     keep: [V; OUT],
@@ -191,7 +222,7 @@ impl<V: Lanes, const IN: usize, const OUT: usize> Loaded<V, IN, OUT> {
             let any = V::load(weave.keep.as_ptr());
             let mut loaded = Self {
                 windows: [0; IN],
-                next_group: weave.cells_in_group as isize * weave.cells.src,
+                next_group: weave.next_group,
                 picks: [[any; IN]; OUT],
                 keep: [any; OUT],
             };
@@ -202,6 +233,10 @@ impl<V: Lanes, const IN: usize, const OUT: usize> Loaded<V, IN, OUT> {
                     loaded.picks[output][input] =
                         V::splat::<LANE>(weave.picks[output][input].as_ptr());
                 }
+            }
+            if (IN, OUT) == (1, 1) {
+                loaded.picks[0][0] =
+                    V::load_lanes(weave.picks[0][0].as_ptr(), weave.next_picks.as_ptr());
             }
             loaded
         }
@@ -265,7 +300,7 @@ impl<const IN: usize, const OUT: usize, const MODE: u8> LaneKernel for Rows<IN, 
                 let steps = Axis {
                     len: ((end - first * cells.dst) as usize).div_ceil(OUT * VECTOR),
                     dst: step,
-                    src: recipe.next_group.wrapping_mul(2),
+                    src: cells.src.wrapping_mul(2 * weave.cells_in_group as isize),
                 };
                 let body = walk(
                     steps,

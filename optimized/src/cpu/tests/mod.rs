@@ -65,7 +65,7 @@ fn long_runs_in_two_streams() {
             ..copy(1, &[(bytes + 200, 1, 1)])
         };
         bench.check_under(&streamed, Settings::default().eager_streaming(true), true);
-        for (from, to) in [(F32, F16), (F16, F32)] {
+        for (from, to) in [(F32, F16), (F32, BF16), (F16, F32), (F32, U8)] {
             let run = copy(to.size(), &[(bytes / 2 + 21, 1, 1)]);
             bench.check(&Case {
                 op: Op::Cast { from, to },
@@ -160,7 +160,56 @@ fn transposes_at_every_size() {
             bench.check_under(&case, Settings::default().eager_streaming(true), true);
         }
     }
-    bench.assert_ran(&[Kernel::Transpose, Kernel::Tiled]);
+    bench.assert_ran(&[Kernel::Transpose, Kernel::StagedTranspose, Kernel::Tiled]);
+}
+
+#[test]
+fn transposes_pass_through_a_buffer_where_strides_crowd_the_cache() {
+    let mut bench = Bench::new();
+    let settings = Settings::default();
+    let exists = Kernel::all(settings.instruction_set()).contains(&Kernel::StagedTranspose);
+    for (width, pitch, stride, is_staged) in [
+        (1, 411, 2047, true),
+        (2, 411, -2048, true),
+        (4, 1024, 1024, true),
+        (4, 1000, 1024, false),
+        (1, 411, 1900, false),
+    ] {
+        for (rows, columns, margin) in [(513, 257, 0), (527, 400, 48), (768, 384, 5)] {
+            let rows = rows / width + 1;
+            let case = Case {
+                margin,
+                ..copy(width, &[(rows, pitch, 1), (columns, 1, stride)])
+            };
+            let ran = bench.check_under(&case, settings, true);
+            assert_eq!(
+                ran.contains(&Kernel::StagedTranspose),
+                is_staged && exists,
+                "{case:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn reversals_in_place_at_every_length() {
+    let mut bench = Bench::new();
+    for width in [1, 2, 4, 8] {
+        for (rows, direction) in [(1, 1), (3, 1), (3, -1)] {
+            bench.sweep(270 / width, |n| {
+                let pitch = n as isize + 2;
+                let last_row = (rows - 1) * pitch * isize::from(direction < 0);
+                Case {
+                    within: Some((last_row + n as isize - 1) * width as isize),
+                    ..copy(
+                        width,
+                        &[(rows as usize, pitch, direction * pitch), (n, 1, -1)],
+                    )
+                }
+            });
+        }
+    }
+    bench.assert_ran(&[Kernel::OverlapReverse]);
 }
 
 /// Some view of a dense tensor of these extents: stepped, flipped, padded and perhaps permuted.
@@ -219,7 +268,7 @@ fn casts_at_every_length_and_in_any_layout() {
             width: to.size(),
             ..case
         };
-        bench.sweep(20, |n| cast(copy(0, &[(n, 1, 1)])));
+        bench.sweep(36, |n| cast(copy(0, &[(n, 1, 1)])));
         bench.check(&cast(copy(0, &[(2, 400, 301), (300, 1, 1)])));
         for _ in 0..4 {
             let case = random_case(&mut bench.rng);
