@@ -88,7 +88,8 @@ pub(super) unsafe fn run(plan: &IndexedPlan) {
     let mut job = Job::new(&plan.inner, cast.as_ref(), tuning);
     job.liberties = Liberties::default();
     let block_bytes = job.cost().max(LINE);
-    let (threads, pieces) = tuning.threads_and_pieces(block_bytes.saturating_mul(all));
+    let sharing = tuning.sharing(block_bytes.saturating_mul(all));
+    let (threads, pieces) = (sharing.threads, sharing.pieces);
 
     // SAFETY: the caller's promise. No two threads write one element, and each takes its
     // positions in order (F3).

@@ -111,9 +111,8 @@ impl<'a> Job<'a> {
         if !self.tuning.may_share(reach.saturating_mul(repeats)) {
             return work(self);
         }
-        let (threads, pieces) = self
-            .tuning
-            .threads_and_pieces(self.cost().saturating_mul(repeats));
+        let sharing = self.tuning.sharing(self.cost().saturating_mul(repeats));
+        let (threads, pieces) = (sharing.threads, sharing.pieces);
         let Some(index) = (threads > 1)
             .then(|| self.axis_to_cut(splittable, threads))
             .flatten()

@@ -5,6 +5,7 @@
 //! kernel that a `Copier` picks. `staged` adds casts, and `overlap` keeps rule S9.
 
 mod axes;
+mod burst;
 mod copier;
 mod disjoint;
 mod elementwise;

@@ -17,7 +17,7 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 /// How long a helper waits for the next call, and the caller for the last chunk before it sleeps.
-const PATIENCE: Duration = Duration::from_micros(50);
+pub(super) const PATIENCE: Duration = Duration::from_micros(50);
 /// Memory has no more bandwidth to give to more threads than this.
 const MOST_THREADS: usize = u64::BITS as usize;
 

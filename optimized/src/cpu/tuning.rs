@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use super::burst::Burst;
 use super::isa::InstructionSet;
 use super::threads;
 use crate::testing::{Kernel, Settings};
@@ -11,8 +12,18 @@ use crate::testing::{Kernel, Settings};
 /// Bytes in a tile or a staging buffer: two fit a first-level cache.
 pub(super) const TILE_BYTES: usize = 16 << 10;
 
-/// Waking a sleeping thread costs the caller about as much as moving this.
+/// The least that is worth handing to a thread that is awake.
 const BYTES_PER_THREAD: usize = 512 << 10;
+/// The least that is worth waking one for.
+const BYTES_TO_WAKE: usize = 4 << 20;
+
+/// How a call is shared. It is kept until the work is done.
+pub(super) struct Sharing {
+    pub threads: usize,
+    /// The pieces in which each thread takes its share.
+    pub pieces: usize,
+    _burst: Option<Burst>,
+}
 
 thread_local! {
     static OVERRIDE: Cell<Option<(Settings, NonNull<AtomicU32>)>> = const { Cell::new(None) };
@@ -146,20 +157,29 @@ impl Tuning {
         block_bytes >= 512 || bytes >= 4 << 20 || self.settings.eager_threads
     }
 
-    /// How many threads suit work that touches `bytes`, and in how many pieces each takes its share.
-    pub(super) fn threads_and_pieces(self, bytes: usize) -> (usize, usize) {
+    /// How to share work that touches `bytes`.
+    pub(super) fn sharing(self, bytes: usize) -> Sharing {
         const SMALLEST_PIECE: usize = 256 << 10;
         const MOST_PIECES: usize = 6;
 
+        let sharing = |threads, pieces, _burst| Sharing {
+            threads,
+            pieces,
+            _burst,
+        };
         if self.settings.eager_threads {
-            return (rayon::current_num_threads().max(2), 2);
+            return sharing(rayon::current_num_threads().max(2), 2, None);
         }
         // Asking for the pool's size starts the global pool, which small calls must not do.
-        if !self.may_share(bytes) {
-            return (1, 1);
+        if !self.may_share(bytes) || threads::available() == 1 {
+            return sharing(1, 1, None);
+        }
+        let burst = Burst::join(bytes);
+        if burst.bytes < BYTES_TO_WAKE {
+            return sharing(1, 1, Some(burst));
         }
         let threads = threads::available().min(bytes / BYTES_PER_THREAD);
         let halvings = (bytes / threads / SMALLEST_PIECE).max(1).ilog2() as usize;
-        (threads, MOST_PIECES.min(halvings + 1))
+        sharing(threads, MOST_PIECES.min(halvings + 1), Some(burst))
     }
 }

@@ -5,7 +5,7 @@
 
 use super::Block;
 use super::patch::{Lines, Patch, Triples, Vectors};
-use crate::cpu::isa::{self, Entry, InstructionSet, LANE, LINE, LaneKernel, Lanes, VECTOR};
+use crate::cpu::isa::{self, Entry, InstructionSet, LINE, LaneKernel, Lanes, VECTOR};
 use crate::cpu::tuning::Tuning;
 
 /// A block whose columns are contiguous in the destination, and whose rows are so in the source.
@@ -14,7 +14,6 @@ pub(in crate::cpu) struct Transpose {
     pub block: Block,
     /// The rows and the strips that are done together, before the lines and pages they touch are lost.
     tile: (usize, usize),
-    prefetches: bool,
     pub streams: bool,
     /// It is faster as a [`StagedTranspose`](super::staged_transpose::StagedTranspose).
     pub wants_staging: bool,
@@ -71,39 +70,57 @@ impl Transpose {
         let mut transpose = Self {
             block,
             tile: tuning.transpose_tile(streams),
-            prefetches: width == 3,
             streams,
             wants_staging: tuning.always_stages(),
         };
-        if tuning.minds_order(rows.len * columns.len * width) {
-            transpose.suit_strides();
+        if streams || width == 3 || !tuning.minds_order(rows.len * columns.len * width) {
+            return Some((entry, transpose));
         }
-        Some((entry, transpose))
-    }
-
-    /// Leaves long strips for another order where the caches do badly on them.
-    fn suit_strides(&mut self) {
-        let Block {
-            rows,
-            columns,
-            width,
-        } = self.block;
-        if self.streams || width == 3 {
-            return;
-        }
-        if crowd_a_set(columns.len.min(LINE / width), columns.src) {
+        let in_bands = if crowd_a_set(columns.len.min(LINE / width), columns.src) {
             // Wide elements use a line up in few steps, so a buffer pays only if the stores suffer too.
-            self.wants_staging |= width < 4 || crowd_a_set(16, rows.dst);
-            if self.wants_staging {
-                self.tile.0 = LANE / width;
+            transpose.wants_staging |= width < 4 || crowd_a_set(16, rows.dst);
+            transpose.wants_staging
+        } else {
+            width >= 4 && columns.len * width <= 4 * LINE && !crowd_a_set(columns.len, columns.src)
+        };
+        let bands = match width {
+            _ if !in_bands || columns.len * width < LINE => None,
+            1 => isa.lane_entry::<Bands<Lines<1, 16>>>(),
+            2 => isa.lane_entry::<Bands<Lines<2, 8>>>(),
+            4 => isa.lane_entry::<Bands<Lines<4, 4>>>(),
+            _ => isa.lane_entry::<Bands<Lines<8, 2>>>(),
+        };
+        Some((bands.unwrap_or(entry), transpose))
+    }
+}
+
+/// Writes a few whole rows at a time, for rows that are short or come from a buffer.
+struct Bands<P>(P);
+
+impl<P: Patch> LaneKernel for Bands<P> {
+    type Args = Transpose;
+
+    #[inline(always)]
+    unsafe fn run<V: Lanes>(dst: *mut u8, src: *const u8, transpose: &Transpose) {
+        let Block { rows, columns, .. } = transpose.block;
+        for band in 0..rows.len.div_ceil(P::ROWS) {
+            // The last band overlaps its neighbour, and so does the last patch of each.
+            let row = (band * P::ROWS).min(rows.len - P::ROWS);
+            for patch in 0..columns.len.div_ceil(P::COLUMNS) {
+                let column = (patch * P::COLUMNS).min(columns.len - P::COLUMNS);
+                // SAFETY: the patch lies within the block.
+                unsafe {
+                    let dst = dst.offset(row as isize * rows.dst).add(column * P::WIDTH);
+                    let src = src
+                        .offset(column as isize * columns.src)
+                        .add(row * P::WIDTH);
+                    // It reads from more places than a processor follows by itself.
+                    if !transpose.wants_staging {
+                        prefetch_source::<P>(src, columns.src, band);
+                    }
+                    P::run::<V>((dst, rows.dst), (src, columns.src), rows.len - row, false);
+                }
             }
-        } else if width >= 4
-            && columns.len * width <= 4 * LINE
-            && !crowd_a_set(columns.len, columns.src)
-        {
-            // Short rows are written whole, one after another. That reads from more places than a
-            // processor follows by itself.
-            (self.tile.0, self.prefetches) = (LANE / width, true);
         }
     }
 }
@@ -121,7 +138,6 @@ impl<P: Patch> LaneKernel for Strips<P> {
         let Transpose {
             block,
             tile,
-            prefetches,
             streams,
             ..
         } = *transpose;
@@ -155,8 +171,10 @@ impl<P: Patch> LaneKernel for Strips<P> {
                             let row = (patch * P::ROWS).min(rows.len - P::ROWS);
                             let (dst, src) =
                                 (dst.offset(row as isize * rows.dst), src.add(row * P::WIDTH));
-                            if prefetches {
-                                Self::prefetch((dst, rows.dst), (src, columns.src), patch);
+                            // Processors manage on their own only where patches cover whole lines.
+                            if P::WIDTH == 3 {
+                                prefetch_source::<P>(src, columns.src, patch);
+                                prefetch_destination::<P>(dst, rows.dst);
                             }
                             P::run::<V>(
                                 (dst, rows.dst),
@@ -172,23 +190,25 @@ impl<P: Patch> LaneKernel for Strips<P> {
     }
 }
 
-impl<P: Patch> Strips<P> {
-    /// Asks for a quarter of the source runs two lines ahead, and the destination two patches ahead.
-    /// Processors manage on their own only along a strip of whole lines.
-    #[inline(always)]
-    fn prefetch((dst, pitch): (*mut u8, isize), (src, stride): (*const u8, isize), patch: usize) {
-        for run in 0..P::COLUMNS / 4 {
-            let run = patch % 4 * (P::COLUMNS / 4) + run;
-            isa::prefetch(
-                src.wrapping_offset(stride.wrapping_mul(run as isize))
-                    .wrapping_add(2 * LINE),
-            );
-        }
-        for row in (2 * P::ROWS..3 * P::ROWS).filter(|_| P::WIDTH == 3) {
-            isa::prefetch(
-                dst.wrapping_offset(pitch.wrapping_mul(row as isize))
-                    .wrapping_add(P::COLUMNS * P::WIDTH - 1),
-            );
-        }
+/// Asks for a quarter of a patch's source runs, two lines ahead. Which quarter goes by `turn`.
+#[inline(always)]
+fn prefetch_source<P: Patch>(src: *const u8, stride: isize, turn: usize) {
+    for run in 0..P::COLUMNS / 4 {
+        let run = turn % 4 * (P::COLUMNS / 4) + run;
+        isa::prefetch(
+            src.wrapping_offset(stride.wrapping_mul(run as isize))
+                .wrapping_add(2 * LINE),
+        );
+    }
+}
+
+/// Asks for the destination two patches down a strip.
+#[inline(always)]
+fn prefetch_destination<P: Patch>(dst: *mut u8, pitch: isize) {
+    for row in 2 * P::ROWS..3 * P::ROWS {
+        isa::prefetch(
+            dst.wrapping_offset(pitch.wrapping_mul(row as isize))
+                .wrapping_add(P::COLUMNS * P::WIDTH - 1),
+        );
     }
 }
