@@ -31,4 +31,6 @@ jobs:
           python-version: "3.11"
       # Pinned, since each release of clippy adds lints.
       - run: rustup toolchain install 1.95.0 --profile minimal --component clippy,rustfmt && rustup default 1.95.0
+      - if: matrix.script == '.ci/release'
+        run: sudo apt-get update && sudo apt-get install -y qemu-user gcc-aarch64-linux-gnu
       - run: ${{ matrix.script }}
