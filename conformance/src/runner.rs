@@ -29,7 +29,7 @@ pub fn assert_conforms(mut subject: impl Subject) {
 }
 
 impl Suite {
-    /// Runs the tests on this thread. The error is that a case file could not be read.
+    /// Runs the tests on this thread. An error if a case file cannot be read, or a filter names no rule.
     pub fn run(&self, subject: &mut dyn Subject) -> Result<Report> {
         Runner::new(self).work(subject, self.shard)
     }

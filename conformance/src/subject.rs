@@ -3,6 +3,7 @@
 use crate::Case;
 use crate::program::{Outcome, Program};
 use setitem_reference::{DType, Dense, Rule};
+use std::fmt;
 
 /// An implementation under test.
 pub trait Subject {
@@ -61,6 +62,21 @@ impl Refusal {
         Refusal::Unsupported(reason.to_string())
     }
 }
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Refusal::Error { message, .. } => f.write_str(message),
+            Refusal::Unsupported(reason) => write!(f, "unsupported: {reason}"),
+            Refusal::KnownDifference(reason) => write!(f, "known difference: {reason}"),
+            Refusal::Crash(why) => write!(f, "crash: {why}"),
+            Refusal::Timeout(why) => write!(f, "timeout: {why}"),
+            Refusal::Garbage(why) => write!(f, "garbage: {why}"),
+        }
+    }
+}
+
+impl std::error::Error for Refusal {}
 
 /// What a subject declares.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -13,6 +13,7 @@ use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{RngCore, SeedableRng};
 use serde::{Deserialize, Serialize};
 use setitem_reference::{DType, Rule};
+use std::fmt;
 use std::fs::File;
 use std::io::BufReader;
 use std::path::PathBuf;
@@ -36,9 +37,24 @@ pub enum Tier {
 
 /// Part `index` of `count`, numbered from 1. It is written `2/8`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "UncheckedShard")]
 pub struct Shard {
     pub(crate) index: u64,
     pub(crate) count: u64,
+}
+
+#[derive(Deserialize)]
+struct UncheckedShard {
+    index: u32,
+    count: u32,
+}
+
+impl TryFrom<UncheckedShard> for Shard {
+    type Error = anyhow::Error;
+
+    fn try_from(shard: UncheckedShard) -> Result<Shard> {
+        Shard::new(shard.index, shard.count)
+    }
 }
 
 impl Default for Shard {
@@ -52,13 +68,29 @@ impl FromStr for Shard {
 
     fn from_str(text: &str) -> Result<Shard> {
         let (index, count) = text.split_once('/').context("expected i/n, such as 2/8")?;
-        let (index, count) = (index.parse::<u32>()?.into(), count.parse::<u32>()?.into());
-        ensure!((1..=count).contains(&index), "i/n needs 1 <= i <= n");
-        Ok(Shard { index, count })
+        Shard::new(index.parse()?, count.parse()?)
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}/{}", self.index, self.count)
     }
 }
 
 impl Shard {
+    /// An error unless `1 <= index <= count`.
+    pub fn new(index: u32, count: u32) -> Result<Shard> {
+        ensure!(
+            (1..=count).contains(&index),
+            "a shard i/n needs 1 <= i <= n"
+        );
+        Ok(Shard {
+            index: index.into(),
+            count: count.into(),
+        })
+    }
+
     /// The share of this shard that falls to one of several workers.
     pub(crate) fn split(self, worker: usize, workers: usize) -> Shard {
         Shard {

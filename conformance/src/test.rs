@@ -53,8 +53,14 @@ enum Right {
 impl Test {
     /// Runs the test on a subject. A failure is shrunk, and described with a line for a case file.
     ///
-    /// This is the body of a fuzz target or a property test.
+    /// This is the body of a fuzz target or a property test. A test that the subject does not take is no failure. One
+    /// that a case file could not hold, being malformed or past the suite's limits, is an error.
     pub fn check(self, subject: &mut dyn Subject) -> Result<(), String> {
+        match &self {
+            Test::Case(case) => case.check_limits(),
+            Test::Program(program) => program::check(program, None),
+        }
+        .map_err(|why| format!("the test cannot be run: {why:#}"))?;
         let (judge, trial) = (&mut Judge::new(subject), Trial::new(self, None));
         let Verdict::Fail(failure) = trial.run(judge) else {
             return Ok(());

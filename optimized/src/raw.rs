@@ -212,6 +212,14 @@ impl RawView {
         }
     }
 
+    /// The same elements, with every axis of stride 0 cut to one position.
+    pub(crate) fn without_repeats(&self) -> Self {
+        Self {
+            strided: self.strided.without_repeats(),
+            ..*self
+        }
+    }
+
     /// The first element alone, ready for axes to be pushed.
     #[inline]
     pub(crate) fn without_axes(&self) -> Self {

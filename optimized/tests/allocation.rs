@@ -1,41 +1,14 @@
 //! What calls allocate, as a counting allocator sees it.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-
 use setitem::{Attributes, Index, Prepared, Result, View, ViewMut, f16, ix};
-
-thread_local! {
-    static BYTES: Cell<usize> = const { Cell::new(0) };
-}
-
-struct Counting;
-
-// SAFETY: it passes every request on to the system's allocator.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        BYTES.set(BYTES.get() + layout.size());
-        // SAFETY: the caller's promise.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promise.
-        unsafe { System.dealloc(block, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
 
 /// All the bytes that `body` asks for, in a pool of one thread so that none is missed.
 fn allocated(body: impl FnOnce() -> Result<()> + Send) -> usize {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build();
-    pool.unwrap().install(|| {
-        let before = BYTES.get();
-        body().unwrap();
-        BYTES.get() - before
-    })
+    let counts = pool
+        .unwrap()
+        .install(|| allocation_counter::measure(|| body().unwrap()));
+    counts.bytes_total as usize
 }
 
 #[test]

@@ -8,6 +8,7 @@ pub type Bits = u128;
 /// An element type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[allow(missing_docs)]
+#[non_exhaustive]
 pub enum DType {
     Bool,
     I8,
@@ -31,7 +32,7 @@ use DType::*;
 
 impl DType {
     /// Every type but `String`.
-    pub const NUMERIC: [DType; 15] = [
+    pub const NUMERIC: &[DType] = &[
         Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64, Complex64, Complex128,
     ];
 
@@ -59,7 +60,7 @@ impl DType {
 
     /// The type with this name.
     pub fn from_name(name: &str) -> Option<DType> {
-        let mut all = DType::NUMERIC.into_iter().chain([String]);
+        let mut all = DType::NUMERIC.iter().copied().chain([String]);
         all.find(|dtype| dtype.name() == name)
     }
 

@@ -14,8 +14,8 @@
 //! # Ok::<(), setitem_reference::Error>(())
 //! ```
 //!
-//! Its enums and structs are exhaustive on purpose, [`Rule`] aside: a subject that matches on them should stop compiling
-//! when the specification grows, which it does only in a breaking release.
+//! [`Rule`] and [`DType`] may gain variants; a subject gets only the dtypes that it declares. The other enums and structs
+//! are exhaustive on purpose, so that a subject which matches on them is known to cover the specification.
 
 #![forbid(unsafe_code)]
 

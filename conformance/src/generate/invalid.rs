@@ -54,7 +54,7 @@ fn spoil_value(dice: &mut Dice, case: &mut Case) {
     };
     let mut dtype = case.source().map_or(case.x.dtype, |(meta, _)| meta.dtype);
     if dice.one_in(5) {
-        dtype = dice.pick(&DType::NUMERIC);
+        dtype = dice.pick(DType::NUMERIC);
     } else {
         spoil_shape(dice, &mut shape);
     }

@@ -99,7 +99,7 @@ fn valid_case(dice: &mut Dice, size: Size, focus: Focus) -> Case {
     let dtype = match dice.one_in(2) || job == Cast {
         // Rounding twice shows only in these.
         true if job == Cast && dice.one_in(3) => dice.pick(&[DType::F16, DType::BF16]),
-        true => dice.pick(&DType::NUMERIC),
+        true => dice.pick(DType::NUMERIC),
         false => dice.pick(&[DType::I32, DType::F32, DType::U8, DType::I64, DType::F16]),
     };
     let content = match job {
@@ -158,7 +158,7 @@ fn valid_case(dice: &mut Dice, size: Size, focus: Focus) -> Case {
             let from = if dice.one_in(2) {
                 from
             } else {
-                dice.pick(&DType::NUMERIC)
+                dice.pick(DType::NUMERIC)
             };
             Some(value::separate(
                 dice,

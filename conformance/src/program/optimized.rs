@@ -88,7 +88,7 @@ macro_rules! typed {
     ($dtype:expr, $function:ident $arguments:tt; $($name:ident $type:ty),*) => {
         match $dtype {
             $(reference::DType::$name => $function::<$type> $arguments,)*
-            reference::DType::String => unreachable!("programs have no vectors or slices of strings"),
+            other => unreachable!("programs have no vectors or slices of {other}"),
         }
     };
 }
@@ -286,7 +286,7 @@ fn from_dtype(dtype: DType) -> reference::DType {
 fn to_meta(meta: &reference::TensorMeta) -> Result<Meta> {
     Meta::new(to_dtype(meta.dtype), &meta.shape)?
         .with_strides(&meta.strides)?
-        .with_offset(meta.offset)?
+        .with_byte_offset(meta.offset)?
         .with_layout(forth(&LAYOUTS, meta.layout))
         .with_scalar(meta.scalar)
 }
@@ -296,7 +296,7 @@ fn from_meta(meta: &Meta) -> reference::TensorMeta {
         dtype: from_dtype(meta.dtype()),
         shape: meta.shape().to_vec(),
         strides: meta.strides().to_vec(),
-        offset: meta.offset(),
+        offset: meta.byte_offset(),
         layout: back(&LAYOUTS, meta.layout()),
         scalar: meta.is_scalar(),
     }

@@ -6,9 +6,10 @@ mod kernels;
 mod laws;
 mod spec;
 
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
+use setitem_conformance::program::{Call, Program, Step};
 use setitem_conformance::subjects::Optimized;
-use setitem_conformance::{Case, Refusal, Subject, Suite, Test, Tier};
+use setitem_conformance::{Case, Refusal, Shard, Subject, Suite, Test, Tier};
 
 /// An unoptimized build runs about a twentieth as many random cases.
 const fn cases(optimized: u32) -> u32 {
@@ -43,4 +44,23 @@ fn tensors_past_2_to_the_32_elements() {
         report.conforms() && report.counts().unsupported == 0,
         "\n{report}"
     );
+}
+
+#[test]
+fn a_malformed_test_is_an_error_and_not_a_pass() {
+    let mut repeated = case(json!({"dtype": "uint8", "shape": [], "index": "", "value_shape": []}));
+    repeated.repeat = 2;
+    let no_such_handle = Program::new(vec![Step::new(400, 0, Call::Reset)]);
+    for test in [Test::from(repeated), no_such_handle.into()] {
+        let message = test.check(&mut Optimized::default()).unwrap_err();
+        assert!(message.starts_with("the test cannot be run"), "{message}");
+    }
+}
+
+#[test]
+fn a_stored_shard_is_checked() {
+    let read =
+        |index, count| serde_json::from_value::<Shard>(json!({"index": index, "count": count}));
+    assert_eq!(read(2, 8).unwrap().to_string(), "2/8");
+    assert!(read(1, 0).is_err() && read(0, 1).is_err());
 }

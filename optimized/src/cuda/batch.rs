@@ -234,7 +234,7 @@ impl<'a> Batch<'a> {
         }
         let is_bool = target.dtype == DType::Bool;
         // SAFETY: the value is on the device.
-        let mut write = unsafe { Write::new(&plan) };
+        let mut write = unsafe { Write::new(&plan)? };
         if !is_bool {
             write.widen(step as usize);
         }

@@ -66,7 +66,7 @@ impl<'s> Call<'s> {
     /// Runs a plan whose sides do not overlap.
     unsafe fn write(&self, plan: &Plan) -> Result<()> {
         // SAFETY: the caller's promise.
-        let mut write = unsafe { Write::new(plan) };
+        let mut write = unsafe { Write::new(plan)? };
         // A copy to scratch does no harm, and a mask saved there must still be counted rightly.
         if !self
             .scratch

@@ -109,7 +109,7 @@ pub(super) unsafe fn list_mask(
 pub(super) unsafe fn copy(call: &mut Call<'_>, plan: &IndexedPlan) -> Result<()> {
     let gathers = plan.direction == Direction::Gather;
     // SAFETY: the caller's promise.
-    let mut write = unsafe { Write::new(&plan.inner) };
+    let mut write = unsafe { Write::new(&plan.inner)? };
     let contest = match !gathers && plan.may_repeat() && write.sides.src != 0 {
         true => contest(call, plan)?,
         false => Contest::default(),

@@ -8,7 +8,7 @@ use super::params::{
 use crate::plan::{Axis, Op, Plan};
 use crate::scalar::Bits;
 use crate::strided::PerAxis;
-use crate::{DType, Place, Result, Scalar};
+use crate::{DType, Place, Result};
 
 /// As in `kernels/copy.cuh`.
 const UNITS_PER_THREAD: u64 = 4;
@@ -45,7 +45,7 @@ pub(super) struct Write {
 impl Write {
     /// # Safety
     /// A source on the host is one readable element.
-    pub unsafe fn new(plan: &Plan) -> Self {
+    pub unsafe fn new(plan: &Plan) -> Result<Self> {
         let mut sides = Sides {
             dst: address(plan.dst),
             src: address(plan.src),
@@ -63,7 +63,7 @@ impl Write {
             _ if plan.src_place == Place::Cpu => {
                 // SAFETY: the caller's promise.
                 let bits = unsafe { Bits::read(plan.src, plan.src_width) };
-                (sides.value, sides.src) = (converted(bits, plan.op), 0);
+                (sides.value, sides.src) = (plan.op.convert(bits)?, 0);
                 Source::Value
             }
             Op::Cast { from, to } => {
@@ -74,11 +74,11 @@ impl Write {
         };
         let element = sides.value.0;
         sides.value.0 = std::array::from_fn(|byte| element[byte & (plan.dst_width - 1)]);
-        Self {
+        Ok(Self {
             sides,
             axes: plan.axes.clone(),
             source,
-        }
+        })
     }
 
     pub fn width(&self) -> usize {
@@ -306,15 +306,4 @@ impl Write {
         let blocks = (params.across.len * slots.len * params.outer.len).div_ceil(THREADS);
         (blocks * THREADS < narrow_limit()).then_some((kernel, blocks, params))
     }
-}
-
-/// One element, after `op`. The front end has checked that the dtypes convert.
-fn converted(bits: Bits, op: Op) -> Bits {
-    let Op::Cast { from, to } = op else {
-        return bits;
-    };
-    let scalar = Scalar::decode(bits, from);
-    scalar
-        .and_then(|scalar| scalar.encode(to))
-        .unwrap_or_default()
 }

@@ -246,8 +246,7 @@ fn check_referable(raw: &RawView, is_aligned: bool) -> Result<()> {
     if raw.dtype == DType::Bool && raw.memory.loose_bools {
         let bytes = RawView {
             dtype: DType::U8,
-            strided: raw.strided.without_repeats(),
-            ..*raw
+            ..raw.without_repeats()
         };
         // SAFETY: the same borrowed elements, as bytes.
         let bytes: ArrayView<'_, u8, ndarray::IxDyn> =

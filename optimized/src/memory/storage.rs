@@ -20,7 +20,7 @@ use crate::{DType, Error, Place, Result, ops};
 ///
 /// let arena = Storage::zeroed(64, Place::Cpu)?;
 /// let front = Tensor::from_storage(Meta::new(DType::F32, &[8])?, arena.clone())?;
-/// let back = Tensor::from_storage(Meta::new(DType::I64, &[4])?.with_offset(32)?, arena)?;
+/// let back = Tensor::from_storage(Meta::new(DType::I64, &[4])?.with_byte_offset(32)?, arena)?;
 /// assert!(front.is_shared_with(&back));
 /// # Ok::<(), setitem::Error>(())
 /// ```

@@ -79,7 +79,6 @@ unsafe fn select_and_assign(
                 .as_index()
                 .is_some_and(|index| index.by_axis(x.strided.rank()).is_some()) =>
             {
-                // The short way has been tried.
                 plan_and_copy(backend, &target, value)
             }
             None => copy(backend, &target, value),
@@ -250,10 +249,7 @@ pub(crate) fn in_scratch<B: Backend>(
     view: &RawView,
     fill: impl FnOnce(&mut B, &RawView, &RawView) -> Result<()>,
 ) -> Result<RawView> {
-    let distinct = RawView {
-        strided: view.strided.without_repeats(),
-        ..view.clone()
-    };
+    let distinct = view.without_repeats();
     let mut saved = temporary(backend, view.dtype, distinct.shape())?;
     fill(backend, &saved, &distinct)?;
     saved.strided.strides = saved.strided.broadcast_strides(view.shape())?;

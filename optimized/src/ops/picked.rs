@@ -48,10 +48,8 @@ unsafe fn fill_where(
     value: &RawView,
 ) -> Result<()> {
     // SAFETY: `value` is one readable element on the host.
-    let mut bits = unsafe { Bits::read(value.ptr, value.width()) };
-    if let Op::Cast { from, to } = Op::between(&dst, value) {
-        bits = crate::Scalar::decode(bits, from)?.encode(to)?;
-    }
+    let bits = unsafe { Bits::read(value.ptr, value.width()) };
+    let bits = Op::between(&dst, value).convert(bits)?;
     // SAFETY: the index borrows the mask.
     let mask = unsafe { readable(backend, pick, x)? };
     let mut mask_strides: PerAxis<isize> = dst.shape().iter().map(|_| 0).collect();

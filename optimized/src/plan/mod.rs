@@ -13,7 +13,7 @@ pub(crate) use sum::SumPlan;
 use crate::raw::RawView;
 use crate::scalar::Bits;
 use crate::strided::PerAxis;
-use crate::{DType, Place};
+use crate::{DType, Place, Result, Scalar};
 
 /// One loop. Strides count bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +45,14 @@ impl Op {
                 from: src.dtype,
                 to: dst.dtype,
             }
+        }
+    }
+
+    /// One element of the source, as the destination stores it.
+    pub fn convert(self, bits: Bits) -> Result<Bits> {
+        match self {
+            Self::Cast { from, to } => Scalar::decode(bits, from)?.encode(to),
+            _ => Ok(bits),
         }
     }
 }

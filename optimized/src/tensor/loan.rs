@@ -168,8 +168,7 @@ impl<'t, T: ViewElement> Loan<'t, T> {
     fn check_bools(&self) -> Result<()> {
         let bytes = RawView {
             dtype: DType::U8,
-            strided: self.bound.raw.strided.without_repeats(),
-            ..self.bound.raw
+            ..self.bound.raw.without_repeats()
         };
         let in_place = bytes.memory.place == Place::Cpu && bytes.strided.is_row_major();
         // SAFETY: these are the held elements as bytes; on the host and in row-major order they form a slice.

@@ -40,7 +40,7 @@ impl fmt::Display for Layout {
 /// use setitem::{DType, Meta, Tensor};
 ///
 /// let mut x = Tensor::from_vec(vec![0i32, 1, 2, 3, 4, 5], &[6])?;
-/// x.set_meta(Meta::new(DType::I32, &[3])?.with_strides(&[-2])?.with_offset(20)?)?;
+/// x.set_meta(Meta::new(DType::I32, &[3])?.with_strides(&[-2])?.with_byte_offset(20)?)?;
 /// assert_eq!(x.to_vec::<i32>()?, [5, 3, 1]);
 /// # Ok::<(), setitem::Error>(())
 /// ```
@@ -76,7 +76,7 @@ impl Meta {
     }
 
     /// With the first element this many bytes into the block: a multiple of the dtype's size.
-    pub fn with_offset(mut self, bytes: usize) -> Result<Self> {
+    pub fn with_byte_offset(mut self, bytes: usize) -> Result<Self> {
         if !bytes.is_multiple_of(self.dtype.size()) {
             let (dtype, size) = (self.dtype, self.dtype.size());
             fail!(
@@ -126,7 +126,7 @@ impl Meta {
     }
 
     /// The distance, in bytes, from the start of the block to the first element.
-    pub fn offset(&self) -> usize {
+    pub fn byte_offset(&self) -> usize {
         self.offset
     }
 
@@ -180,7 +180,7 @@ impl Meta {
     pub(super) fn relabelled(&self, dtype: DType) -> Result<Self> {
         self.packed(dtype)?
             .with_strides(self.strides())?
-            .with_offset(self.offset)
+            .with_byte_offset(self.offset)
     }
 
     /// A6.

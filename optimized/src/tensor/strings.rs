@@ -86,10 +86,7 @@ impl Strings {
     /// # Safety
     /// `source` is strings, readable and held.
     pub unsafe fn read(source: &Bound) -> Result<Self> {
-        let distinct = RawView {
-            strided: source.raw.strided.without_repeats(),
-            ..source.raw
-        };
+        let distinct = source.raw.without_repeats();
         let mut slots = ops::reserve(distinct.strided.len())?;
         // SAFETY: the caller's promise.
         let all = unsafe { source.storage.slots()? };

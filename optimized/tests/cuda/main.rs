@@ -9,9 +9,6 @@ mod graphs;
 mod positions;
 mod streams;
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-
 use setitem::cuda::Stream;
 use setitem::cuda::cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
 use setitem::cuda::cudarc::driver::{CudaGraph, CudaSlice, DevicePtr, DeviceRepr};
@@ -50,32 +47,9 @@ fn capture(stream: &Stream, calls: impl FnOnce()) -> CudaGraph {
     cudarc.end_capture(flags).unwrap().unwrap()
 }
 
-thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
-
-struct Counting;
-
-// SAFETY: it only counts, and leaves the work to `System`.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller's promise.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, ptr: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promise.
-        unsafe { System.dealloc(ptr, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
 /// How often `calls` allocates on the host, once cudarc has looked up the driver's symbols. Scratch memory on the device
 /// would count too, since a call lists it in a `Vec`.
 fn allocations(mut calls: impl FnMut()) -> usize {
     calls();
-    let before = ALLOCATIONS.get();
-    calls();
-    ALLOCATIONS.get() - before
+    allocation_counter::measure(calls).count_total as usize
 }

@@ -289,7 +289,7 @@ fn an_export_is_a_loan_until_its_deleter_runs() -> Result<()> {
         x.set_meta(
             Meta::new(DType::I32, &[3])?
                 .with_strides(&[-2])?
-                .with_offset(20)?,
+                .with_byte_offset(20)?,
         )?;
         let mut imported = take(ManagedTensor::lend_mut(&x)?.into_raw(format), format);
         drop(x);

@@ -169,10 +169,14 @@ fn a2_the_block_is_kept_exactly_while_it_has_room_past_the_offset() -> Result<()
         (Shape, "A2")
     );
     tail.allocate_from(Place::Cpu, DType::I32, 16)?;
-    assert_eq!((ints(&tail), tail.meta()?.offset()), (vec![2, 3], 8));
+    assert_eq!((ints(&tail), tail.meta()?.byte_offset()), (vec![2, 3], 8));
     tail.allocate_from(Place::Cpu, DType::I32, 17)?;
     assert_eq!(
-        (ints(&tail), tail.meta()?.offset(), tail.storage()?.size()),
+        (
+            ints(&tail),
+            tail.meta()?.byte_offset(),
+            tail.storage()?.size()
+        ),
         (vec![0, 0], 0, 17)
     );
     Ok(())

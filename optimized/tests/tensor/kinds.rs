@@ -86,7 +86,7 @@ fn t7_the_scalar_flag_means_one_element() -> Result<()> {
     );
     assert_eq!(x.copy_to(Place::Cpu, true)?.to_strings()?, ["one"]);
     assert!(Meta::new(DType::F32, &[])?.with_scalar(true).is_err());
-    assert!(Meta::new(DType::String, &[])?.with_offset(8).is_err());
+    assert!(Meta::new(DType::String, &[])?.with_byte_offset(8).is_err());
     Ok(())
 }
 

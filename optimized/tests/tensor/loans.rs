@@ -97,7 +97,7 @@ fn a_loan_has_the_tensors_dtype_or_none() -> Result<()> {
 #[test]
 fn an_empty_tensor_lends_an_empty_slice_from_any_offset() -> Result<()> {
     let mut x = Tensor::zeros(&[0], DType::F64, Place::Cpu)?;
-    x.set_meta(Meta::new(DType::F64, &[0, 3])?.with_offset(usize::MAX - 7)?)?;
+    x.set_meta(Meta::new(DType::F64, &[0, 3])?.with_byte_offset(usize::MAX - 7)?)?;
     assert!(x.data_mut::<f64>()?.is_empty() && x.bytes()?.is_empty());
     Ok(())
 }

@@ -22,7 +22,7 @@ fn m1_names_sizes_and_classes() {
         )
     };
     assert_eq!(
-        DType::NUMERIC.map(describe).join(" "),
+        Vec::from_iter(DType::NUMERIC.iter().copied().map(describe)).join(" "),
         "bool:1 int8:1is int16:2is int32:4is int64:8is uint8:1i uint16:2i uint32:4i uint64:8i \
          float16:2f bfloat16:2f float32:4f float64:8f complex64:8float32 complex128:16float64"
     );

@@ -21,7 +21,7 @@ impl Author<'_, '_> {
     pub(super) fn dtype(&mut self) -> DType {
         use DType::*;
         match self.dice.one_in(3) {
-            true => self.dice.pick(&DType::NUMERIC),
+            true => self.dice.pick(DType::NUMERIC),
             false => self.dice.pick(&[I32, F32, U8, I64, Bool, String, String]),
         }
     }

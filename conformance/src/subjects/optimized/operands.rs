@@ -82,7 +82,7 @@ impl Layout<'_> {
 pub(crate) fn dtype(dtype: reference::DType) -> DType {
     macro_rules! same_name {
         ($($name:ident)*) => {
-            match dtype { $(reference::DType::$name => DType::$name,)* }
+            match dtype { $(reference::DType::$name => DType::$name,)* other => unreachable!("setitem has no {other}") }
         };
     }
     same_name!(Bool I8 I16 I32 I64 U8 U16 U32 U64 F16 BF16 F32 F64 Complex64 Complex128 String)
