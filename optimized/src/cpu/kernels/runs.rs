@@ -208,6 +208,7 @@ impl<const W: usize> Writer for Fill<W> {
             }
             for (dst, value) in values {
                 value.store(dst);
+                value.store(dst.add(width - VECTOR));
             }
             if width > 2 * VECTOR {
                 let mut at = VECTOR - items[0].0.addr() % VECTOR / W * W;
@@ -221,9 +222,6 @@ impl<const W: usize> Writer for Fill<W> {
                 for (dst, value) in values {
                     value.store(dst.add(at.min(width - VECTOR)));
                 }
-            }
-            for (dst, value) in values {
-                value.store(dst.add(width - VECTOR));
             }
         }
     }
