@@ -54,12 +54,15 @@ fn the_last_repeat_wins_on_any_number_of_threads() {
     for (slots, row, len) in [
         (50, 1, 60_000),
         (40_000, 1, 60_000),
+        (14 << 20, 1, 70_000),
         (3000, 5, 30_000),
         (200, 300, 2000),
-        (3, 40_000, 12),
+        (3, 40_000, 16),
     ] {
+        // Few enough of the slots are used that places repeat.
+        let apart = (slots as i32 / 40_000).max(1);
         let places: Vec<i32> = (0..len)
-            .map(|_| rng.i32(-(slots as i32)..slots as i32))
+            .map(|_| rng.i32(-(slots as i32)..slots as i32) / apart * apart)
             .collect();
         let value: Vec<u32> = (1..=(len * row) as u32).collect();
         let mut expected = vec![0; slots * row];

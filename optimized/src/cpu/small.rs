@@ -23,6 +23,9 @@ const MOST_MOVES: usize = 256;
 /// The most bytes in a small copy, and in one that goes through a buffer.
 const MOST_BYTES: usize = 64 << 10;
 const MOST_BUFFERED: usize = 2 << 10;
+/// Past this, glibc's `memcpy` uses a string instruction, which on some processors is twenty times slower when the two
+/// sides start a few bytes apart in their pages.
+const MOST_FOR_MEMCPY: usize = 2 << 10;
 
 /// Innermost first. No extent is 1, so these are enough for any small copy.
 type Loops = ArrayVec<Axis, { MOST_MOVES.ilog2() as usize }>;
@@ -228,7 +231,7 @@ impl<'a> Moves<'a> {
         tuning: Tuning,
     ) {
         let bytes = self.run.len * width;
-        if loops.is_empty() && !self.run.fills {
+        if loops.is_empty() && !self.run.fills && bytes <= MOST_FOR_MEMCPY {
             tuning.record(Kernel::Run);
             // SAFETY: the caller's promise.
             return unsafe { src.copy_to_nonoverlapping(dst, bytes) };

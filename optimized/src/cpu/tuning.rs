@@ -5,12 +5,15 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::burst::Burst;
-use super::isa::InstructionSet;
+use super::isa::{InstructionSet, LINE};
 use super::threads;
 use crate::testing::{Kernel, Settings};
 
 /// Bytes in a tile or a staging buffer: two fit a first-level cache.
 pub(super) const TILE_BYTES: usize = 16 << 10;
+
+/// A typical last-level cache.
+const CACHE: usize = 32 << 20;
 
 /// The least that is worth handing to a thread that is awake.
 const BYTES_PER_THREAD: usize = 512 << 10;
@@ -95,7 +98,6 @@ impl Tuning {
 
     /// Whether writing so many bytes, and reading so many, would only flush the last-level cache.
     pub(super) fn streams(self, written: usize, read: usize) -> bool {
-        const CACHE: usize = 32 << 20;
         (written >= CACHE / 4 && written.saturating_add(read) >= CACHE)
             || self.settings.eager_streaming
     }
@@ -154,7 +156,13 @@ impl Tuning {
     /// Whether a scatter of blocks over `bytes` gains from threads that must each read the whole index.
     /// It does if moving a block takes much longer than looking it up.
     pub(super) fn divides_destination(self, block_bytes: usize, bytes: usize) -> bool {
-        block_bytes >= 512 || bytes >= 4 << 20 || self.settings.eager_threads
+        let least = match block_bytes {
+            // Single elements take long only where they miss the last-level cache.
+            ..=LINE => CACHE + CACHE / 2,
+            512.. => 0,
+            _ => 4 << 20,
+        };
+        bytes >= least || self.settings.eager_threads
     }
 
     /// How to share work that touches `bytes`.
