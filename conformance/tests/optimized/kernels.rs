@@ -78,7 +78,7 @@ fn settings(set: InstructionSet) -> [Settings; 3] {
         .eager_vectors(true);
     [
         eager,
-        eager.eager_streaming(true),
+        eager.small_tiles(true).eager_streaming(true),
         eager.small_tiles(true).eager_threads(true),
     ]
 }
