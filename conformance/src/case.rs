@@ -286,7 +286,10 @@ fn check_operand(meta: &Meta, buffer: &[u8], selector: &Selector) -> anyhow::Res
         longest <= MAX_AXES,
         "a list of {longest} entries is past the limit of {MAX_AXES}"
     );
-    selector.select(meta).map_or(Ok(()), |selection| {
+    // What is selected from a shape that breaks M3 is never visited.
+    let selection =
+        reference::check_size(meta.dtype, &meta.shape).and_then(|()| selector.select(meta));
+    selection.map_or(Ok(()), |selection| {
         check_shape(meta.dtype, selection.shape())
     })
 }

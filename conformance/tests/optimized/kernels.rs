@@ -27,6 +27,7 @@ fn jobs(n: usize) -> Vec<Json> {
         json!({"shape": [n, 2], "index": ":, 1", "value_shape": [n]}),
         json!({"shape": [n], "strides": [67], "index": "", "value_shape": [n]}),
         json!({"shape": [17, n], "index": "", "value_shape": [17, n], "value_strides": [1, 17]}),
+        json!({"shape": [LINE, n], "index": "", "value_shape": [LINE, n], "value_strides": [1, LINE]}),
         json!({"shape": [n], "index": "", "value_shape": [n], "operation": "assign_cast", "value_dtype": "int16"}),
         json!({"shape": [n + 1], "index": "1:", "source": ":-1"}),
         json!({"shape": [n], "index": "", "source": "::-1"}),

@@ -64,3 +64,13 @@ fn a_stored_shard_is_checked() {
     assert_eq!(read(2, 8).unwrap().to_string(), "2/8");
     assert!(read(1, 0).is_err() && read(0, 1).is_err());
 }
+
+#[test]
+fn a_long_selection_from_an_impossible_shape_is_within_the_limits() {
+    let line = json!({"dtype": "int8", "shape": [u64::MAX.to_string()], "strides": [1], "memory": "00",
+        "index": format!(":{}", i64::MAX), "value_shape": []});
+    assert_eq!(
+        Test::from(case(line)).check(&mut Optimized::default()),
+        Ok(())
+    );
+}
