@@ -109,7 +109,11 @@ pub(crate) fn from_json(entry: &Json, dtype: DType) -> anyhow::Result<Bits> {
         Json::Array(pair) if pair.len() == 2 && dtype.part().is_some() => {
             Scalar::Complex(float(&pair[0])?, float(&pair[1])?)
         }
-        Json::String(_) => Scalar::Float(float(entry)?),
+        Json::String(text) => match text.parse() {
+            // Zero goes as a float, which keeps its sign.
+            Ok(0) | Err(_) => Scalar::Float(float(entry)?),
+            Ok(wide) => Scalar::Int(wide),
+        },
         _ => bail!("{entry} is not a number"),
     };
     let bits = scalar.to_bits(dtype);

@@ -1,5 +1,6 @@
 //! Reaches the crate's private readers for its own fuzz target. Not part of the API.
 
+use crate::format::list;
 use crate::format::protocol::{Reply, read_handshake};
 use crate::subjects::Optimized;
 use crate::{Test, report};
@@ -7,11 +8,13 @@ use crate::{Test, report};
 /// Larger cases would only slow the fuzzer down.
 const MAX_LINE: usize = 1 << 14;
 
-/// Hands `text` to every reader: of case files, of both ends of the protocol, and of reports.
+/// Hands `text` to every reader: of case files, of both ends of the protocol, of reports and of lists of failures.
 ///
 /// # Panics
-/// If a case that is read does not survive being written, or the optimized crate fails it.
+/// If an id or a case does not survive being written, or the optimized crate fails the case.
 pub fn read_everything(text: &str) {
+    let ids = list::Ids::from([text.into()]);
+    assert_eq!(list::read(&list::write(&ids)).ok(), Some(ids));
     let _ = read_handshake(text);
     let _ = Reply::read_case(text, 1, &mut [0; 4]);
     for report in report::from_json(text)

@@ -1,14 +1,13 @@
 //! Runs a suite on a subject, and turns its verdicts into a report.
 
+use crate::format::list::Ids;
 use crate::judge::{Failure, Judge, Verdict};
 use crate::report::Group;
 use crate::test::Trial;
 use crate::{Report, Shard, Subject, Suite, Tier};
-use anyhow::{Context, Result};
-use std::collections::HashSet;
-use std::io::Write;
-use std::path::Path;
+use anyhow::Result;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// A failure that a group explains is still shrunk until the group is this large, and then
@@ -37,11 +36,13 @@ impl Suite {
 
 pub(crate) struct Runner<'a> {
     suite: &'a Suite,
-    expected_failures: HashSet<String>,
-    /// Gets the id of each test that fails, as an expected-failure list.
-    pub failure_log: Option<Mutex<Box<dyn Write + Send>>>,
+    pub expected_failures: Ids,
+    /// Gets the id of each test that fails.
+    pub failed: Option<&'a Mutex<Ids>>,
     /// Is called for each test.
     pub progress: &'a (dyn Fn() + Sync),
+    /// Set by a worker that has ended the run for all.
+    stop: AtomicBool,
 }
 
 /// The time that one worker has left for failures.
@@ -57,22 +58,11 @@ impl<'a> Runner<'a> {
     pub fn new(suite: &'a Suite) -> Runner<'a> {
         Runner {
             suite,
-            expected_failures: HashSet::new(),
-            failure_log: None,
+            expected_failures: Ids::new(),
+            failed: None,
             progress: &|| {},
+            stop: AtomicBool::new(false),
         }
-    }
-
-    /// Reads a list with one id a line. A line that starts with `#` is a comment.
-    pub fn expect_failures(&mut self, path: &Path) -> Result<()> {
-        let text = std::fs::read_to_string(path)
-            .with_context(|| format!("cannot read {}", path.display()))?;
-        let ids = text.trim_start_matches('\u{feff}').lines().map(str::trim);
-        self.expected_failures.extend(
-            ids.filter(|id| !id.is_empty() && !id.starts_with('#'))
-                .map(String::from),
-        );
-        Ok(())
     }
 
     /// Runs on `jobs` threads, each with a subject of its own.
@@ -85,7 +75,11 @@ impl<'a> Runner<'a> {
         let alone =
             self.suite.tier == Tier::Large || self.suite.cases.iter().any(|path| !path.is_file());
         let jobs = if alone { 1 } else { jobs };
-        let work = |job| self.work(&mut *start()?, self.suite.shard.split(job, jobs));
+        let work = |job| {
+            start()
+                .and_then(|mut subject| self.work(&mut *subject, self.suite.shard.split(job, jobs)))
+                .inspect_err(|_| self.stop.store(true, Relaxed))
+        };
         std::thread::scope(|scope| {
             let others: Vec<_> = (1..jobs)
                 .map(|job| scope.spawn(move || work(job)))
@@ -112,6 +106,9 @@ impl<'a> Runner<'a> {
             subject_is_down: false,
         };
         self.suite.for_each(shard, |next| {
+            if self.stop.load(Relaxed) {
+                return Ok(false);
+            }
             (self.progress)();
             let Some((id, trial)) = next else {
                 return Ok(true);
@@ -125,8 +122,11 @@ impl<'a> Runner<'a> {
             if costly {
                 patience.restarting = patience.restarting.saturating_sub(began.elapsed());
             }
-            if let (Verdict::Fail(_), Some(log)) = (&verdict, &self.failure_log) {
-                writeln!(log.lock().expect("writing does not panic"), "{id}")?;
+            if let (Verdict::Fail(_), Some(failed)) = (&verdict, self.failed) {
+                failed
+                    .lock()
+                    .expect("inserting does not panic")
+                    .insert(id.clone());
             }
             match verdict {
                 Verdict::Fail(failure) if !listed => {
@@ -143,6 +143,7 @@ impl<'a> Runner<'a> {
                 verdict => report.count(&trial.facts, verdict),
             }
             if self.suite.fail_fast && report.is_failure() {
+                self.stop.store(true, Relaxed);
                 report.stopped_early = Some("at the first failure".into());
             } else if costly && patience.restarting.is_zero() {
                 report.stopped_early =

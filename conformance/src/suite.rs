@@ -6,18 +6,15 @@ use crate::format::{Entry, lines};
 use crate::generate::exhaustive;
 use crate::program::Program;
 use crate::test::Trial;
-use crate::{Case, Focus, Size, Test, large};
+use crate::{Case, Focus, Shard, Size, Test, large};
 use anyhow::{Context, Result, ensure};
 use arbitrary::Unstructured;
 use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{RngCore, SeedableRng};
-use serde::{Deserialize, Serialize};
 use setitem_reference::{DType, Rule};
-use std::fmt;
 use std::fs::File;
 use std::io::BufReader;
 use std::path::PathBuf;
-use std::str::FromStr;
 
 /// A set of generated tests.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,71 +30,6 @@ pub enum Tier {
     Long,
     /// A few cases past 2^32 elements. Needs 4.3 GB of memory.
     Large,
-}
-
-/// Part `index` of `count`, numbered from 1. It is written `2/8`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "UncheckedShard")]
-pub struct Shard {
-    pub(crate) index: u64,
-    pub(crate) count: u64,
-}
-
-#[derive(Deserialize)]
-struct UncheckedShard {
-    index: u32,
-    count: u32,
-}
-
-impl TryFrom<UncheckedShard> for Shard {
-    type Error = anyhow::Error;
-
-    fn try_from(shard: UncheckedShard) -> Result<Shard> {
-        Shard::new(shard.index, shard.count)
-    }
-}
-
-impl Default for Shard {
-    fn default() -> Shard {
-        Shard { index: 1, count: 1 }
-    }
-}
-
-impl FromStr for Shard {
-    type Err = anyhow::Error;
-
-    fn from_str(text: &str) -> Result<Shard> {
-        let (index, count) = text.split_once('/').context("expected i/n, such as 2/8")?;
-        Shard::new(index.parse()?, count.parse()?)
-    }
-}
-
-impl fmt::Display for Shard {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}/{}", self.index, self.count)
-    }
-}
-
-impl Shard {
-    /// An error unless `1 <= index <= count`.
-    pub fn new(index: u32, count: u32) -> Result<Shard> {
-        ensure!(
-            (1..=count).contains(&index),
-            "a shard i/n needs 1 <= i <= n"
-        );
-        Ok(Shard {
-            index: index.into(),
-            count: count.into(),
-        })
-    }
-
-    /// The share of this shard that falls to one of several workers.
-    pub(crate) fn split(self, worker: usize, workers: usize) -> Shard {
-        Shard {
-            index: self.index + self.count * worker as u64,
-            count: self.count * workers as u64,
-        }
-    }
 }
 
 /// What to run. The default is the quick tier with seed 0.
@@ -196,6 +128,26 @@ impl Suite {
         })
     }
 
+    /// Finds what is wrong with the options before any test runs.
+    fn check(&self) -> Result<()> {
+        for name in self.rules.iter().chain(&self.skip_rules) {
+            ensure!(
+                rule_prefix(name)? == *name,
+                "rule {name} is not in upper case"
+            );
+        }
+        ensure!(
+            self.size.is_none() || matches!(self.tier, Tier::Quick | Tier::Long),
+            "only the quick and long tiers take a size"
+        );
+        for path in &self.cases {
+            // Not opened, since that would use up a pipe.
+            path.metadata()
+                .with_context(|| format!("cannot open {}", path.display()))?;
+        }
+        Ok(())
+    }
+
     /// Hands `visit` each test of a shard in turn, with its id, for as long as it says true.
     /// `None` stands for a test that a filter left out.
     pub(crate) fn for_each(
@@ -203,12 +155,7 @@ impl Suite {
         shard: Shard,
         mut visit: impl FnMut(Option<(String, Trial)>) -> Result<bool>,
     ) -> Result<()> {
-        for name in self.rules.iter().chain(&self.skip_rules) {
-            ensure!(
-                rule_prefix(name)? == *name,
-                "rule {name} is not in upper case"
-            );
-        }
+        self.check()?;
         let mut offer = |entry: Option<(String, Test, _)>| {
             let trial = entry.map(|(id, test, recorded)| (id, Trial::new(test, recorded)));
             visit(trial.filter(|(_, trial)| self.keeps(trial)))

@@ -1,5 +1,6 @@
 //! Case files: one JSON object a line.
 
+pub(crate) mod list;
 pub(crate) mod protocol;
 mod record;
 pub(crate) mod wire;

@@ -370,10 +370,14 @@ impl Record {
         let Case { x, .. } = case;
         let is_error = self.error == Some(true);
         let memory = match (self.expect_memory.take(), self.expect.take()) {
-            (None, None) => return Ok(is_error.then_some(Err(None))),
+            (None, None) if self.expect_outputs.is_none() => {
+                return Ok(is_error.then_some(Err(None)));
+            }
             _ if is_error => bail!("there is both a result and `\"error\": true`; give one"),
             _ if case.repeat > 1 => bail!("a case with `repeat` takes no recorded result"),
-            (Some(Hex(memory)), _) => memory,
+            (Some(_), Some(_)) => bail!("there is both `expect` and `expect_memory`; give one"),
+            (None, None) => case.memory.clone(),
+            (Some(Hex(memory)), None) => memory,
             (None, Some(entries)) => {
                 let (given, len) = (entries.len(), numel(&x.shape));
                 ensure!(

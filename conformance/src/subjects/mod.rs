@@ -8,6 +8,8 @@ pub(crate) mod command;
 mod ndarray;
 pub(crate) mod optimized;
 #[cfg(feature = "cli")]
+mod process;
+#[cfg(feature = "cli")]
 pub(crate) mod python;
 mod reference;
 

@@ -28,6 +28,9 @@ fn filters_choose_tests_and_a_run_of_none_is_no_pass() {
         .run("run --count 0")
         .expect(2, &["no test was judged"]);
     folder.run("run --rule S99").expect(2, &["S99"]);
+    folder
+        .run("run --tier exhaustive --size small")
+        .expect(2, &["take a size"]);
     folder.run("run --shard 3/2").expect(2, &["1 <= i <= n"]);
 }
 
@@ -86,6 +89,39 @@ fn a_wrong_recorded_answer_fails() {
 }
 
 #[test]
+fn a_recorded_wide_integer_is_read_exactly() {
+    let folder = Folder::new();
+    for (dtype, scalar, expected, status) in [
+        ("int64", "9007199254740993", "9007199254740993", 0),
+        ("int64", "9007199254740992", "9007199254740993", 1),
+        ("int64", "-9223372036854775807", "-9223372036854775807", 0),
+        ("uint64", "18446744073709551615", "18446744073709551615", 0),
+        ("float32", "0", "0", 0),
+        ("float32", "0", "-0", 1),
+    ] {
+        let case = json!({"dtype": dtype, "shape": [1], "index": ":", "value_shape": [1],
+            "scalars": [{"int": scalar}], "expect": [expected]});
+        folder
+            .write("cases", case.to_string())
+            .run("run --cases cases")
+            .expect(status, &[]);
+    }
+}
+
+#[test]
+fn recorded_outputs_count_without_a_recorded_x() {
+    let folder = Folder::new();
+    for (memory, status) in [("e801", 0), ("e802", 1)] {
+        let case = json!({"operation": "out_of_place", "dtype": "uint8", "shape": [2], "index": "0", "value_shape": [],
+            "expect_outputs": [{"dtype": "uint8", "shape": [2], "memory": memory}]});
+        folder
+            .write("cases", case.to_string())
+            .run("run --cases cases")
+            .expect(status, &[]);
+    }
+}
+
+#[test]
 fn a_file_saved_on_windows_reads_the_same() {
     Folder::new()
         .write("cases", format!("\u{feff}{GOOD}\r\n\r\n  {GOOD}"))
@@ -112,6 +148,8 @@ fn a_malformed_line_is_reported_with_its_place_and_cause() {
         (r#""id""#, r#""format":2,"id""#, "format 2"),
         (r#""id""#, r#""memory":"0g","id""#, "`memory`"),
         (r#""id""#, r#""error":true,"id""#, "both a result"),
+        (r#""id""#, r#""expect_memory":"","id""#, "both `expect` and"),
+        ("1001", r#""4294968297""#, "is not a value of int32"),
         ("[0,1001,", "[1001,", "3 elements"),
         ("1001", "0.5", "0.5 is not a value of int32"),
         ("[4]", "[100000,100000]", "past the limit"),
@@ -129,20 +167,9 @@ fn a_malformed_line_is_reported_with_its_place_and_cause() {
         .write("cases", b"\xff\xfe{\0")
         .run("run --cases cases")
         .expect(2, &["cases:1", "UTF-8"]);
-    folder.run("run --cases absent").expect(2, &["absent"]);
-}
-
-#[test]
-fn an_output_never_replaces_a_case_file() {
-    let folder = Folder::new();
     folder
-        .write("cases", GOOD)
-        .run("run --cases cases --json ./cases")
-        .expect(2, &["one of the case files"]);
-    assert_eq!(folder.read("cases"), GOOD);
-    folder
-        .run("run --html absent/report.html")
-        .expect(2, &["no such folder"]);
+        .run("run --cases cases absent")
+        .expect(2, &["absent"]);
 }
 
 #[test]

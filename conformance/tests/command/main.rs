@@ -1,6 +1,7 @@
 //! The command, as a user runs it.
 
 mod files;
+mod outputs;
 #[cfg(unix)]
 mod protocol;
 #[cfg(unix)]

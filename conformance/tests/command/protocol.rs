@@ -82,12 +82,36 @@ fn a_crash_that_does_not_recur_is_not_blamed_on_the_rules_of_its_case() {
 
 #[test]
 fn a_hang_is_a_timeout_and_patience_runs_out() {
-    let (folder, line) = with_mischief("sleep 60");
+    let (folder, line) = with_mischief("echo stuck here >&2; sleep 60");
     let line = line.replace("--patience 20", "--patience 0 --timeout 2");
     folder.run(&line).expect(
         1,
-        &["timeout", "1 passed, 1 failed", "stopped after too many"],
+        &[
+            "timeout",
+            "stuck here",
+            "1 passed, 1 failed",
+            "stopped after too many",
+        ],
     );
+}
+
+#[test]
+fn the_first_failure_stops_every_job() {
+    // One job gets the failure. The other would go on to the last line, which is an error.
+    let (folder, line) =
+        with_mischief("answer \"$line\" | sed 's/\"memory\":\"../\"memory\":\"77/'");
+    let failing = GOOD.replace("int32", "uint16");
+    let cases = format!(
+        "{failing}\n{}not a case",
+        format!("{GOOD}\n").repeat(20_000)
+    );
+    folder
+        .write("cases", cases)
+        .run(&format!(
+            "{} --jobs 2 --fail-fast",
+            line.replace("--patience 20", "--patience 0")
+        ))
+        .expect(1, &["1 failed", "at the first failure"]);
 }
 
 #[test]

@@ -1,0 +1,86 @@
+//! Where reports go.
+
+use crate::report::{self, Report};
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{self, Path, PathBuf};
+
+#[derive(Args)]
+pub(super) struct Outputs {
+    /// Writes the report as JSON.
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Writes the report as JUnit XML.
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Writes the report as one HTML page.
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+impl Outputs {
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.json, &self.junit, &self.html].into_iter().flatten()
+    }
+
+    /// Writes and prints reports, and says whether they all conform. One that cannot be written does not stop the others.
+    pub fn deliver(&self, reports: &[Report]) -> Result<bool> {
+        let texts: Vec<String> = reports.iter().map(Report::to_string).collect();
+        let written = [
+            self.json
+                .as_ref()
+                .map(|path| write(path, &report::json(reports)?)),
+            self.junit
+                .as_ref()
+                .map(|path| write(path, &report::junit(reports)?)),
+            self.html
+                .as_ref()
+                .map(|path| write(path, &report::html(reports))),
+            Some(write!(io::stdout(), "{}", texts.join("\n")).map_err(Into::into)),
+        ];
+        written.into_iter().flatten().collect::<Result<()>>()?;
+        // One shard of many may well hold nothing that its subject takes.
+        let judged =
+            |report: &Report| report.conforms() || report.is_failure() || !report.is_whole();
+        ensure!(
+            !reports.is_empty() && reports.iter().all(judged),
+            "no test was judged: there were none, or all were filtered out or unsupported"
+        );
+        Ok(!reports.iter().any(Report::is_failure))
+    }
+}
+
+pub(super) fn write(path: &Path, text: &str) -> Result<()> {
+    fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Finds before the work, not after it, an output that cannot be a file, or would replace an input or another output.
+pub(super) fn check_paths<'a>(
+    outputs: impl IntoIterator<Item = &'a PathBuf>,
+    inputs: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<()> {
+    let inputs: Vec<_> = inputs.into_iter().flat_map(fs::canonicalize).collect();
+    let mut taken = Vec::new();
+    for path in outputs {
+        let name = path.display();
+        ensure!(!path.is_dir(), "cannot write {name}: it is a folder");
+        let whole = fs::canonicalize(path).or_else(|_| path::absolute(path))?;
+        ensure!(
+            whole.parent().is_some_and(Path::is_dir)
+                && !name.to_string().ends_with(path::is_separator),
+            "cannot write {name}: no such folder"
+        );
+        // A device or a pipe holds nothing to lose.
+        if whole.is_file() || !path.exists() {
+            ensure!(
+                !inputs.contains(&whole),
+                "{name} is also an input; write to another file"
+            );
+            ensure!(!taken.contains(&whole), "{name} is given for two outputs");
+            taken.push(whole);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,98 @@
+//! `run`: a suite on a subject, with its lists and reports.
+
+use super::choice::Choice;
+use super::outputs::{Outputs, check_paths, write};
+use crate::format::list;
+use crate::runner::Runner;
+use crate::{Report, Suite};
+use anyhow::{Context, Result};
+use clap::Args;
+use indicatif::{ProgressBar, ProgressStyle};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+#[derive(Args)]
+pub(super) struct Run {
+    #[command(flatten)]
+    suite: Suite,
+    /// How many copies of the subject to run at once.
+    #[arg(long, short, default_value = "1", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: u16,
+    /// A list of the ids of tests that must fail, one a line.
+    #[arg(long, value_name = "FILE")]
+    expect_failures: Option<PathBuf>,
+    /// Writes the id of every test that fails, as a list for --expect-failures.
+    #[arg(long, value_name = "FILE")]
+    list_failures: Option<PathBuf>,
+    /// The case file that gets the shrunk failures [default for a tier: setitem-failures.jsonl].
+    #[arg(long, value_name = "FILE")]
+    save_failures: Option<PathBuf>,
+    #[command(flatten)]
+    outputs: Outputs,
+}
+
+impl Run {
+    /// No file is written until the run has ended.
+    pub fn act(&self, choice: &Choice) -> Result<bool> {
+        let default_file = self
+            .suite
+            .cases
+            .is_empty()
+            .then(|| "setitem-failures.jsonl".into());
+        let failures_file: Option<PathBuf> = self.save_failures.clone().or(default_file);
+        check_paths(
+            self.outputs
+                .paths()
+                .chain(&failures_file)
+                .chain(&self.list_failures),
+            self.suite.cases.iter().chain(&self.expect_failures),
+        )?;
+
+        let (failed, bar) = (Mutex::default(), self.progress_bar()?);
+        let advance = || bar.inc(1);
+        let mut runner = Runner::new(&self.suite);
+        if let Some(path) = &self.expect_failures {
+            let text = fs::read_to_string(path).map_err(Into::into);
+            runner.expected_failures = text
+                .and_then(|text| list::read(&text))
+                .with_context(|| format!("cannot read {}", path.display()))?;
+        }
+        runner.failed = self.list_failures.as_ref().map(|_| &failed);
+        runner.progress = &advance;
+        let report = runner.run(self.jobs.into(), || choice.start());
+        bar.finish_and_clear();
+        let report = report?;
+
+        let conforms = self.outputs.deliver(std::slice::from_ref(&report));
+        let saved = failures_file.map_or(Ok(()), |path| save_failures(&report, &path));
+        let failed = failed.into_inner().expect("inserting does not panic");
+        let listed = self
+            .list_failures
+            .as_ref()
+            .map_or(Ok(()), |path| write(path, &list::write(&failed)));
+        saved.and(listed).and(conforms)
+    }
+
+    fn progress_bar(&self) -> Result<ProgressBar> {
+        Ok(match self.suite.len() {
+            Some(len) => ProgressBar::new(len.div_ceil(self.suite.shard.count)).with_style(
+                ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len}, {eta} left")?,
+            ),
+            None => ProgressBar::new_spinner()
+                .with_style(ProgressStyle::with_template("{spinner} {human_pos} cases")?),
+        })
+    }
+}
+
+fn save_failures(report: &Report, path: &Path) -> Result<()> {
+    if !report.groups.is_empty() {
+        let lines = report.groups.iter().map(|group| group.case.clone() + "\n");
+        write(path, &lines.collect::<String>())?;
+        eprintln!(
+            "Replay the shrunk failures with: run --cases {}",
+            path.display()
+        );
+    }
+    Ok(())
+}
