@@ -77,9 +77,8 @@ fn main() -> ExitCode {
 
 #[test]
 fn each_quarter_of_the_sheet_is_what_it_says() {
-    let folder = std::env::temp_dir().join(format!("setitem-image-{}", std::process::id()));
-    std::fs::create_dir_all(&folder).unwrap();
-    let (input, output) = (folder.join("in.png"), folder.join("out.png"));
+    let folder = tempfile::tempdir().unwrap();
+    let [input, output] = ["in.png", "out.png"].map(|name| folder.path().join(name));
     for (w, h) in [(1, 1), (75, 40), (64, 33)] {
         let image = RgbImage::from_fn(w, h, |x, y| image::Rgb([x as u8, y as u8, 200]));
         image.save(&input).unwrap();
@@ -96,5 +95,4 @@ fn each_quarter_of_the_sheet_is_what_it_says() {
             );
         }
     }
-    std::fs::remove_dir_all(folder).unwrap();
 }
