@@ -23,13 +23,10 @@ pub(super) fn edits(case: &Case) -> Vec<Edit> {
         edits.push(edit(move |case| {
             on_x(case, |meta, selector| remove(meta, selector, axis))
         }));
-        let mut lengths = vec![
-            1,
-            2,
-            extent - extent / 4,
-            extent - extent / 16,
-            extent.max(1) - 1,
-        ];
+        // Ever finer cuts close in on a threshold in few steps.
+        let cuts = (1..=extent.max(1).ilog(4)).map(|power| extent >> (2 * power));
+        let mut lengths = vec![1, 2];
+        lengths.extend(cuts.chain([1]).map(|cut| extent.saturating_sub(cut)));
         lengths.dedup();
         for length in lengths
             .into_iter()

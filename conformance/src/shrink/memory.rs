@@ -182,6 +182,19 @@ fn squeeze_shared(case: &mut Case) -> Option<()> {
     )
 }
 
+/// Keeps nothing but the dtype and the number of elements assigned, for a fault that depends on size alone.
+pub(super) fn as_plain_copy(case: &mut Case) -> Option<()> {
+    let shape = [numel(&case.target_shape()?)];
+    if !is_affordable(case, &shape) {
+        return None;
+    }
+    let dtype = case.x.dtype;
+    (case.x, case.selector) = (Meta::dense(dtype, &shape), Selector::ALL);
+    case.memory = counting(dtype, X_START, shape[0]);
+    let value = Value::tensor(case.x.clone(), counting(dtype, VALUE_START, shape[0]));
+    Some(*case.value_mut()? = value)
+}
+
 /// Says an assignment to one contiguous run as `x[...] = v`, on a flat `x` with the rest as its guard.
 fn as_run(case: &mut Case) -> Option<()> {
     let region = case.region()?;

@@ -58,7 +58,8 @@ fn facts(case: &Case) -> Facts {
 }
 
 fn edits(case: &Case) -> Vec<Edit> {
-    let mut edits = axes::halvings(case);
+    let mut edits = vec![edit(memory::as_plain_copy)];
+    edits.extend(axes::halvings(case));
     edits.extend(values::edits(case));
     edits.extend(memory::edits());
     edits.extend(axes::edits(case));
