@@ -291,6 +291,25 @@ fn casts_at_every_length_and_in_any_layout() {
 }
 
 #[test]
+fn a_last_tile_too_short_to_weave_is_still_widened() {
+    let mut bench = Bench::new();
+    let settings = Settings::default().eager_vectors(true).small_tiles(true);
+    for (from, pixels) in [U8, U16]
+        .into_iter()
+        .flat_map(|from| (120..280).map(move |n| (from, n)))
+    {
+        let case = Case {
+            op: Op::Cast { from, to: F32 },
+            ..copy(4, &[(3, pixels as isize, 1), (pixels, 1, 3)])
+        };
+        for &set in InstructionSet::available() {
+            bench.check_under(&case, settings.force(set).unwrap(), true);
+        }
+    }
+    bench.assert_ran(&[Kernel::WeaveCast, Kernel::Cast, Kernel::Tiled]);
+}
+
+#[test]
 fn random_overlaps() {
     let mut bench = Bench::new();
     for _ in 0..4000 {
