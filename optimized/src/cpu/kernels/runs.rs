@@ -13,7 +13,7 @@ pub(in crate::cpu) trait Writer {
     /// The shortest items that are written in pairs.
     const PAIRS_FROM: usize;
 
-    /// Stores are aligned for the first item.
+    /// Where stores are aligned, they are so for the first item.
     unsafe fn write<V: Vector, const N: usize>(items: [(*mut u8, *const u8); N], width: usize);
 }
 
@@ -96,10 +96,14 @@ impl Writer for Copied {
     unsafe fn write<V: Vector, const N: usize>(items: [(*mut u8, *const u8); N], width: usize) {
         // SAFETY: each move ends within its item, whose width exceeds two vectors.
         unsafe {
-            for (dst, src) in items {
-                V::load(src).store(dst);
+            let mut at = 0;
+            // For a short item, the extra move costs more than aligned stores save.
+            if width > 4 * LINE {
+                for (dst, src) in items {
+                    V::load(src).store(dst);
+                }
+                at = VECTOR - items[0].0.addr() % VECTOR;
             }
-            let mut at = VECTOR - items[0].0.addr() % VECTOR;
             while at < width - 2 * VECTOR {
                 for (dst, src) in items {
                     let pair = (V::load(src.add(at)), V::load(src.add(at + VECTOR)));

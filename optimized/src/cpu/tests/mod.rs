@@ -22,8 +22,10 @@ fn runs_and_fills_at_every_length_and_misalignment() {
                 .force(set)
                 .unwrap();
             for (width, src) in [(1, 1), (1, 0), (2, 0), (4, 0), (8, 0), (16, 0)] {
+                // Only longer copies align their stores.
+                let longest = if src == 1 { 330 } else { 200 / width };
                 for (length, margin) in
-                    (1..=200 / width).flat_map(|length| (0..64).map(move |margin| (length, margin)))
+                    (1..=longest).flat_map(|length| (0..64).map(move |margin| (length, margin)))
                 {
                     bench.check_under(
                         &Case {
