@@ -90,7 +90,7 @@ fn save_failures(report: &Report, path: &Path) -> Result<()> {
         let lines = report.groups.iter().map(|group| group.case.clone() + "\n");
         write(path, &lines.collect::<String>())?;
         eprintln!(
-            "Replay the shrunk failures with: run --cases {}",
+            "To replay the shrunk failures, run the same subject with --cases {}",
             path.display()
         );
     }
