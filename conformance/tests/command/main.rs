@@ -6,6 +6,7 @@ mod outputs;
 mod protocol;
 #[cfg(unix)]
 mod reports;
+mod stored;
 
 use serde_json::Value as Json;
 use std::process::Command;
