@@ -57,15 +57,6 @@ impl Vector for __m256i {
     unsafe fn narrow_to_f16(dst: *mut u8, src: *const u8) {
         // SAFETY: the caller vouches for the instructions and the bytes.
         unsafe {
-            let halves = _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(_mm256_loadu_ps(src.cast()));
-            _mm_storeu_si128(dst.cast(), halves);
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn narrow_twice_to_f16(dst: *mut u8, src: *const u8) {
-        // SAFETY: the caller vouches for the instructions and the bytes.
-        unsafe {
             let low = _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(_mm256_loadu_ps(src.cast()));
             let high = _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(_mm256_loadu_ps(
                 src.cast::<f32>().add(8),

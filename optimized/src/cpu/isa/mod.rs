@@ -155,18 +155,8 @@ pub(super) trait Vector: Copy {
 
     /// Repeats the `W` bytes at `src`, where `W` is a power of two up to [`LANE`].
     unsafe fn splat<const W: usize>(src: *const u8) -> Self;
-    /// Converts eight `f32` to `f16`.
-    unsafe fn narrow_to_f16(dst: *mut u8, src: *const u8);
     /// Converts sixteen `f32` to `f16`.
-    #[inline(always)]
-    unsafe fn narrow_twice_to_f16(dst: *mut u8, src: *const u8) {
-        // SAFETY: the caller's promise covers both halves.
-        unsafe {
-            Self::narrow_to_f16(dst, src);
-            Self::narrow_to_f16(dst.add(LANE), src.add(VECTOR));
-        }
-    }
-
+    unsafe fn narrow_to_f16(dst: *mut u8, src: *const u8);
     /// Converts sixteen `f32` to `bf16`. A NaN gets every bit set.
     #[inline(always)]
     unsafe fn narrow_to_bf16(dst: *mut u8, src: *const u8) {

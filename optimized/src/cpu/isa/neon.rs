@@ -3,7 +3,7 @@
 use std::arch::aarch64::*;
 use std::arch::asm;
 
-use super::{LANE, LaneKernel, Lanes, Vector, VectorKernel};
+use super::{LANE, LaneKernel, Lanes, VECTOR, Vector, VectorKernel};
 
 #[derive(Clone, Copy)]
 struct Pair(uint8x16_t, uint8x16_t);
@@ -55,13 +55,15 @@ impl Vector for Pair {
 
     #[inline(always)]
     unsafe fn narrow_to_f16(dst: *mut u8, src: *const u8) {
-        // SAFETY: the caller vouches for the instructions and the bytes.
-        unsafe {
-            let Self(low, high) = Self::load(src);
-            let halves;
-            // The `f16` intrinsics are newer than our oldest compiler.
-            asm!("fcvtn {0:v}.4h, {1:v}.4s", "fcvtn2 {0:v}.8h, {2:v}.4s", out(vreg) halves, in(vreg) low, in(vreg) high, options(pure, nomem, nostack));
-            vst1q_u8(dst, halves);
+        for half in 0..2 {
+            // SAFETY: the caller vouches for the instructions and the bytes.
+            unsafe {
+                let Self(low, high) = Self::load(src.add(half * VECTOR));
+                let halves;
+                // The `f16` intrinsics are newer than our oldest compiler.
+                asm!("fcvtn {0:v}.4h, {1:v}.4s", "fcvtn2 {0:v}.8h, {2:v}.4s", out(vreg) halves, in(vreg) low, in(vreg) high, options(pure, nomem, nostack));
+                vst1q_u8(dst.add(half * LANE), halves);
+            }
         }
     }
 

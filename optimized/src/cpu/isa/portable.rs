@@ -41,8 +41,8 @@ impl Vector for Bytes {
     unsafe fn narrow_to_f16(dst: *mut u8, src: *const u8) {
         // SAFETY: the caller vouches for the bytes.
         unsafe {
-            let floats = src.cast::<[f32; 8]>().read_unaligned();
-            dst.cast::<[f16; 8]>()
+            let floats = src.cast::<[f32; 16]>().read_unaligned();
+            dst.cast::<[f16; 16]>()
                 .write_unaligned(floats.map(f16::from_f32));
         }
     }

@@ -26,7 +26,7 @@ impl Conversion for ToF16 {
     #[inline(always)]
     unsafe fn group<V: Vector>(dst: *mut u8, src: *const u8) {
         // SAFETY: the caller's promise.
-        unsafe { V::narrow_twice_to_f16(dst, src) }
+        unsafe { V::narrow_to_f16(dst, src) }
     }
 }
 
