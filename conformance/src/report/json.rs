@@ -60,10 +60,7 @@ pub(crate) fn merge(parts: Vec<Report>) -> Result<Vec<Report>> {
     {
         shards.sort();
         let count = shards.len() as u64;
-        let given: Vec<_> = shards
-            .iter()
-            .map(|shard| format!("{}/{}", shard.index, shard.count))
-            .collect();
+        let given: Vec<_> = shards.iter().map(Shard::to_string).collect();
         ensure!(
             shards
                 .iter()

@@ -13,7 +13,7 @@ impl Report {
         let shard = self.shards[0];
         match self.is_whole() {
             true => self.run.clone(),
-            false => format!("{}, shard {}/{}", self.run, shard.index, shard.count),
+            false => format!("{}, shard {shard}", self.run),
         }
     }
 

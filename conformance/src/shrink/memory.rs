@@ -189,10 +189,12 @@ pub(super) fn as_plain_copy(case: &mut Case) -> Option<()> {
         return None;
     }
     let dtype = case.x.dtype;
-    (case.x, case.selector) = (Meta::dense(dtype, &shape), Selector::ALL);
-    case.memory = counting(dtype, X_START, shape[0]);
-    let value = Value::tensor(case.x.clone(), counting(dtype, VALUE_START, shape[0]));
-    Some(*case.value_mut()? = value)
+    *case.value_mut()? = Value::tensor(
+        Meta::dense(dtype, &shape),
+        counting(dtype, VALUE_START, shape[0]),
+    );
+    case.selector = Selector::ALL;
+    start_afresh(case, &shape)
 }
 
 /// Says an assignment to one contiguous run as `x[...] = v`, on a flat `x` with the rest as its guard.
