@@ -31,6 +31,7 @@ pub trait Queue {
     where
         Self: 'd;
 
+    /// A call whose plans copy, until it is [allowed](Backend::allow_casts) more.
     fn begin(&self) -> Result<Self::Call<'_>>;
 
     /// Equal for two devices if work on them is ordered. The host is 0.
@@ -50,6 +51,14 @@ pub trait Backend {
     /// Notes an operand of the call, for a device that must tell its owner when the work on it is queued.
     #[inline]
     fn uses(&mut self, _: &RawView) {}
+
+    /// Lets the call's plans convert and scale. The host's kernels for that are linked only where this is called.
+    #[inline]
+    fn allow_casts(&mut self) {}
+
+    /// As [`Self::allow_casts`], and lets them reduce too.
+    #[inline]
+    fn allow_reductions(&mut self) {}
 
     /// Uninitialised memory, aligned to 16.
     fn scratch(&mut self, bytes: usize) -> Result<*mut u8>;

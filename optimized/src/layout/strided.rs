@@ -18,6 +18,19 @@ pub const MAX_RANK: usize = 16;
 /// One entry for each axis.
 pub(crate) type PerAxis<T> = ArrayVec<T, MAX_RANK>;
 
+/// A stable sort for one entry of each axis. Those of `std` would add 80 KB to a program.
+#[inline]
+pub(crate) fn sort_axes<T: Copy, K: Ord>(axes: &mut [T], key: impl Fn(&T) -> K) {
+    for sorted in 1..axes.len() {
+        let (new, mut place) = (axes[sorted], sorted);
+        while place > 0 && key(&axes[place - 1]) > key(&new) {
+            axes[place] = axes[place - 1];
+            place -= 1;
+        }
+        axes[place] = new;
+    }
+}
+
 /// A shape, and strides that count elements.
 #[derive(Clone, Copy)]
 pub(crate) struct Strided {
@@ -263,7 +276,7 @@ impl Strided {
         let mut axes: PerAxis<_> = moving
             .map(|(axis, (extent, stride))| (stride.unsigned_abs(), extent, axis))
             .collect();
-        axes.sort_unstable();
+        sort_axes(&mut axes, |&axis| axis);
         let mut span = 0usize;
         for (stride, extent, axis) in axes {
             if stride <= span {

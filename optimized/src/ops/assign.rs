@@ -10,6 +10,17 @@ use crate::plan::Store;
 use crate::select::{Indexed, Select, Selected};
 use crate::{DType, Result, Scalar};
 
+/// `x[selection] = value`, for a value that is known to have the type of `x`.
+#[inline(never)]
+pub(crate) fn copy(
+    device: &impl Queue,
+    x: &Destination<'_>,
+    selection: &(impl Select + ?Sized),
+    value: &Source<'_>,
+) -> Result<()> {
+    admit_and_write(&mut device.begin()?, x, selection, value, Store::Plain)
+}
+
 /// `x[selection] = value`, converting if the dtypes differ.
 #[inline(never)]
 pub(crate) fn assign(
@@ -19,10 +30,12 @@ pub(crate) fn assign(
     value: &Source<'_>,
 ) -> Result<()> {
     check_cast(x, value)?;
-    begin_and_write(device, x, selection, value, Store::Plain)
+    let backend = &mut device.begin()?;
+    backend.allow_casts();
+    admit_and_write(backend, x, selection, value, Store::Plain)
 }
 
-/// `x[selection] = value`, stored in any way. [`assign`] is the same with less to decide.
+/// `x[selection] = value`, stored in any way. The two above are the same with less to decide, and to link.
 #[inline(never)]
 pub(crate) fn update(
     device: &impl Queue,
@@ -32,18 +45,19 @@ pub(crate) fn update(
     store: Store,
 ) -> Result<()> {
     check_store(x, value, store)?;
-    begin_and_write(device, x, selection, value, store)
+    let backend = &mut device.begin()?;
+    backend.allow_reductions();
+    admit_and_write(backend, x, selection, value, store)
 }
 
 #[inline(always)]
-fn begin_and_write(
-    device: &impl Queue,
+fn admit_and_write(
+    backend: &mut impl Backend,
     x: &Destination<'_>,
     selection: &(impl Select + ?Sized),
     value: &Source<'_>,
     store: Store,
 ) -> Result<()> {
-    let backend = &mut device.begin()?;
     let executor = &mut Executor::new(backend);
     executor.admit(x)?;
     executor.admit(value)?;

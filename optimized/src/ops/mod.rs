@@ -6,7 +6,7 @@ mod read;
 mod types;
 
 pub(crate) use assign::{
-    assign, assign_scalars, assign_selected, assign_where, check_where, fill, update,
+    assign, assign_scalars, assign_selected, assign_where, check_where, copy, fill, update,
 };
 pub(crate) use gradient::{check_differentiable, set_value_grad};
 pub(crate) use read::{gather, get, selected_shape, take, to_vec};

@@ -1,7 +1,7 @@
 //! Reading a selection, and bringing elements to the host. On a device, that waits for the stream.
 
 use super::check_store;
-use crate::backend::{Executor, Queue};
+use crate::backend::{Backend, Executor, Queue};
 use crate::layout::operand::{Destination, Source};
 use crate::layout::scalar::Bits;
 use crate::plan::Store;
@@ -18,6 +18,7 @@ pub(crate) fn gather(
 ) -> Result<()> {
     check_store(out, x, store)?;
     let backend = &mut device.begin()?;
+    backend.allow_casts();
     let executor = &mut Executor::new(backend);
     executor.admit(x)?;
     executor.admit(out)?;

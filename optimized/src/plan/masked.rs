@@ -2,7 +2,7 @@
 
 use super::{Axis, Op, Plan};
 use crate::layout::raw::RawView;
-use crate::layout::strided::PerAxis;
+use crate::layout::strided::{PerAxis, sort_axes};
 
 /// Runs `copy` at the elements whose byte of the mask is not 0. The destination overlaps neither of the others.
 #[derive(Clone, Debug)]
@@ -26,7 +26,9 @@ impl MaskedPlan {
         plan.copy.may_alias = false;
         let (shape, strides) = (dst.shape(), dst.strided.strides());
         let mut order: PerAxis<usize> = (0..shape.len()).filter(|&axis| shape[axis] > 1).collect();
-        order.sort_unstable_by_key(|&axis| std::cmp::Reverse(strides[axis].unsigned_abs()));
+        sort_axes(&mut order, |&axis| {
+            std::cmp::Reverse(strides[axis].unsigned_abs())
+        });
         for &axis in &order {
             let (len, sign) = (shape[axis], strides[axis].signum());
             let [dst, src, mask] =

@@ -18,7 +18,7 @@ pub(crate) use sum::SumPlan;
 use crate::layout::raw::RawView;
 
 use crate::Place;
-use crate::layout::strided::PerAxis;
+use crate::layout::strided::{PerAxis, sort_axes};
 
 /// One loop. Strides count bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -165,9 +165,7 @@ pub(crate) fn simplify(axes: &mut PerAxis<Axis>) -> (isize, isize) {
         (dst, src) = (dst + axis.dst * last, src + axis.src * last);
         (axis.dst, axis.src) = (-axis.dst, -axis.src);
     }
-    if !axes.is_sorted_by(|outer, inner| outer.dst >= inner.dst) {
-        axes.sort_unstable_by_key(|axis| std::cmp::Reverse(axis.dst));
-    }
+    sort_axes(axes, |axis| std::cmp::Reverse(axis.dst));
     merge_neighbours(axes);
     (dst, src)
 }

@@ -3,7 +3,7 @@
 use super::{Axis, Op, Plan, merge_neighbours};
 use crate::DType;
 use crate::layout::raw::RawView;
-use crate::layout::strided::PerAxis;
+use crate::layout::strided::{PerAxis, sort_axes};
 
 /// Each destination element of `kept` becomes the sum over `summed`, starting from its source element.
 #[derive(Clone, Debug)]
@@ -40,7 +40,7 @@ impl SumPlan {
             }
         }
         kept.simplify();
-        summed.sort_unstable_by_key(|axis: &Axis| -axis.src);
+        sort_axes(&mut summed, |axis: &Axis| -axis.src);
         merge_neighbours(&mut summed);
         Self {
             kept,

@@ -37,7 +37,7 @@ impl Tensor {
         let x = self.dense()?.writable()?;
         ops::check_same_type(&x.raw, &value.elements, None)?;
         let x = x.hold()?;
-        with_device!(x.storage.site(), |device| ops::assign(
+        with_device!(x.storage.site(), |device| ops::copy(
             device,
             x.numbers()?,
             selection,

@@ -19,7 +19,7 @@ impl<T: ViewElement, D: Device> ViewMut<'_, T, D> {
     #[inline(always)]
     pub fn assign(&mut self, selection: &impl Selection, value: &View<'_, T, D>) -> Result<()> {
         ops::check_same_type(&self.elements, &value.elements, Some("assign_cast"))?;
-        self.assign_cast(selection, value)
+        ops::copy(&self.device, &self.elements, selection, &value.elements)
     }
 
     /// `x[selection] = value`, converting each element by rules C on the way.
@@ -171,7 +171,7 @@ impl<T: ViewElement, D: Device> ViewMut<'_, T, D> {
         // It may have gone through another library's view, which forgets the buffer.
         let value = source(self.view())?.elements.shared();
         ops::check_same_type(&self.elements, &value, None)?;
-        ops::assign(
+        ops::copy(
             &self.device,
             &self.elements.reborrow().shared(),
             selection,

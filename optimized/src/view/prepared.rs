@@ -1,6 +1,6 @@
 //! An assignment that is checked and planned once, and replayed at a moving position.
 
-use crate::backend::{Executor, Replay};
+use crate::backend::{Backend, Executor, Replay};
 use crate::{Device, Result, Selection, View, ViewElement, ViewMut, ops};
 
 /// `x[selection] = value`, planned once and replayed further along one axis of `x`, as a decode loop does.
@@ -63,6 +63,7 @@ impl Prepared {
             ops::check_same_type(&x.elements, &value.elements, None)?;
         }
         let backend = &mut x.device.begin()?;
+        backend.allow_casts();
         self.0.run(
             &mut Executor::new(backend),
             &x.elements,

@@ -5,6 +5,7 @@
 //! gradients. All are written against the vector operations of `isa`.
 
 mod combine;
+mod computing;
 mod copy;
 mod indexed;
 pub(crate) mod isa;
@@ -24,8 +25,10 @@ pub(crate) mod tuning;
 
 use std::mem::MaybeUninit;
 
+use self::computing::Computing;
 pub(super) use self::indexed::for_each_pair;
 use self::indexed::{masks, reorder};
+use self::tuning::Tuning;
 use crate::backend::{Backend, Cpu, Device, Queue, reserve, temporary};
 use crate::layout::memory::Memory;
 use crate::layout::raw::RawView;
@@ -42,6 +45,7 @@ impl Queue for Cpu {
     fn begin(&self) -> Result<Call> {
         Ok(Call {
             scratch: Vec::new(),
+            computing: &Computing::NONE,
         })
     }
 
@@ -55,6 +59,7 @@ impl Queue for Cpu {
 #[derive(Debug)]
 pub struct Call {
     scratch: Vec<Vec<MaybeUninit<Bits>>>,
+    computing: &'static Computing,
 }
 
 impl Backend for Call {
@@ -66,6 +71,16 @@ impl Backend for Call {
     #[inline]
     fn queue(&self) -> usize {
         0
+    }
+
+    #[inline]
+    fn allow_casts(&mut self) {
+        self.computing = &Computing::CASTS;
+    }
+
+    #[inline]
+    fn allow_reductions(&mut self) {
+        self.computing = &Computing::ALL;
     }
 
     fn scratch(&mut self, bytes: usize) -> Result<*mut u8> {
@@ -96,6 +111,7 @@ impl Backend for Call {
             from: &RawView,
             axes: &[Axis],
             store: Store,
+            computing: &Computing,
         ) -> Result<()> {
             // SAFETY: the plan has the draft's elements.
             Draft {
@@ -105,7 +121,7 @@ impl Backend for Call {
                 axes,
                 store,
             }
-            .finish(|plan| unsafe { copy(plan) })
+            .finish(|plan| unsafe { copy(plan, computing) })
         }
 
         // In pieces, it stays in registers.
@@ -122,18 +138,18 @@ impl Backend for Call {
             if is_plain && small::copy(dst, src, axes, to.width()) {
                 return Ok(());
             }
-            finish(dst, src, to, from, axes, store)
+            finish(dst, src, to, from, axes, store, self.computing)
         }
     }
 
     unsafe fn copy(&mut self, plan: &Plan) -> Result<()> {
         // SAFETY: the plan's operands are borrowed.
-        unsafe { copy(plan) }
+        unsafe { copy(plan, self.computing) }
     }
 
     unsafe fn copy_indexed(&mut self, plan: &IndexedPlan) -> Result<()> {
         // SAFETY: the plan's operands are borrowed.
-        unsafe { indexed::run(plan) }
+        unsafe { indexed::run(plan, self.computing) }
     }
 
     unsafe fn copy_where(&mut self, plan: &MaskedPlan) -> Result<()> {
@@ -177,17 +193,19 @@ impl Backend for Call {
 /// # Safety
 /// As [`Backend::copy`].
 #[inline(always)]
-unsafe fn copy(plan: &Plan) -> Result<()> {
+unsafe fn copy(plan: &Plan, computing: &Computing) -> Result<()> {
     debug_assert!(plan.is_sound(), "{plan:?}");
+    let tuning = Tuning::current();
     // SAFETY: the plan's operands are borrowed.
     unsafe {
-        if let Op::Reduce { .. } = plan.op {
-            combine::run(plan);
-            Ok(())
-        } else if small::run(plan) {
-            Ok(())
+        if let Some(combiner) = (computing.combiner)(plan.op, tuning) {
+            combine::run(plan, combiner, tuning);
         } else {
-            copy::run(plan)
+            let cast = (computing.cast)(plan.op, tuning.isa);
+            if !small::run(plan, cast.as_ref(), tuning) {
+                copy::run(plan, cast.as_ref(), tuning)?;
+            }
         }
+        Ok(())
     }
 }

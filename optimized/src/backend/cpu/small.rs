@@ -48,11 +48,10 @@ pub(super) unsafe fn copy(dst: *mut u8, src: *const u8, axes: &[Axis], width: us
 /// # Safety
 /// As [`Backend::copy`](crate::backend::Backend::copy).
 #[inline(always)]
-pub(super) unsafe fn run(plan: &Plan) -> bool {
-    let tuning = Tuning::current();
+pub(super) unsafe fn run(plan: &Plan, cast: Option<&Cast>, tuning: Tuning) -> bool {
     let moves = Moves::if_few(&plan.axes, [plan.dst_width, plan.src_width], tuning);
     // SAFETY: these are the plan's elements.
-    moves.is_some_and(|moves| unsafe { moves.convert_or_untangle(plan, tuning) })
+    moves.is_some_and(|moves| unsafe { moves.convert_or_untangle(plan, cast, tuning) })
 }
 
 impl<'a> Moves<'a> {
@@ -99,7 +98,7 @@ impl<'a> Moves<'a> {
 
     /// For sides that may be converted, or overlap. It says no if the source does not fit its buffer.
     #[inline(always)]
-    unsafe fn convert_or_untangle(self, plan: &Plan, tuning: Tuning) -> bool {
+    unsafe fn convert_or_untangle(self, plan: &Plan, cast: Option<&Cast>, tuning: Tuning) -> bool {
         let &Plan {
             dst,
             src,
@@ -107,16 +106,16 @@ impl<'a> Moves<'a> {
             src_width,
             ..
         } = plan;
-        let (overlaps, cast) = (plan.spans_meet(), Cast::of(plan.op, tuning.isa));
+        let overlaps = plan.spans_meet();
         // SAFETY: the sides lie apart, or go through the buffers.
         unsafe {
-            match &cast {
+            match cast {
                 None if !overlaps => self.copy(dst, src, dst_width, tuning),
                 Some(cast) if !overlaps && self.loops.is_empty() && !self.fills => {
                     cast.run(dst, src, self.run)
                 }
                 _ if plan.len() * dst_width.max(src_width) > MOST_BUFFERED => return false,
-                _ => self.through_buffers(plan, overlaps, cast.as_ref(), tuning),
+                _ => self.through_buffers(plan, overlaps, cast, tuning),
             }
         }
         true

@@ -113,9 +113,7 @@ impl Combiner {
 /// # Safety
 /// As [`Backend::copy`](crate::backend::Backend::copy), and the sides lie apart.
 #[inline(never)]
-pub(super) unsafe fn run(plan: &Plan) {
-    let tuning = Tuning::current();
-    let combiner = Combiner::of(plan.op, tuning).expect("it is a reduction");
+pub(super) unsafe fn run(plan: &Plan, combiner: Combiner, tuning: Tuning) {
     let run_tile = |tile: &[Axis], dst: *mut u8, src: *const u8| {
         let (outer, columns) = axes::split_inner(tile);
         let (outer, rows) = axes::split_inner(outer);
@@ -213,37 +211,42 @@ impl<T: Number, const REDUCTION: u8> Combine<T, REDUCTION> {
         end
     }
 
+    /// The loops are written out, since those that a compiler makes of plain ones are five times the size.
     #[inline(always)]
-    unsafe fn run_of(dst: *mut u8, src: *const u8, columns: Axis) {
-        let (dst, src) = (dst.cast::<Unaligned<T>>(), src.cast::<Unaligned<T>>());
-        // SAFETY: the caller vouches for the run on both sides, which lie apart.
+    unsafe fn run_of<V: Vector>(mut dst: *mut u8, mut src: *const u8, columns: Axis) {
+        let (width, mut left) = (size_of::<T>() as isize, columns.len);
+        let lanes = V::BYTES / size_of::<T>();
+        // SAFETY: the caller vouches for the run on both sides, and a vector is so many numbers.
         unsafe {
-            if [columns.dst, columns.src] == [size_of::<T>() as isize; 2] {
-                return Self::contiguous(
-                    slice::from_raw_parts_mut(dst, columns.len),
-                    slice::from_raw_parts(src, columns.len),
-                );
-            }
-            if [columns.dst, columns.src] == [size_of::<T>() as isize, 0] {
-                let value = *src;
-                for element in slice::from_raw_parts_mut(dst, columns.len) {
-                    Self::apply(element, value);
+            let numbers =
+                |vector: *mut V| slice::from_raw_parts_mut(vector.cast::<Unaligned<T>>(), lanes);
+            if left >= lanes && columns.dst == width && [0, width].contains(&columns.src) {
+                let mut values = V::load(dst);
+                numbers(&raw mut values).fill(*src.cast());
+                while left >= lanes {
+                    let mut elements = V::load(dst);
+                    if columns.src != 0 {
+                        values = V::load(src);
+                    }
+                    for (element, value) in numbers(&raw mut elements)
+                        .iter_mut()
+                        .zip(numbers(&raw mut values))
+                    {
+                        Self::apply(element, *value);
+                    }
+                    elements.store(dst);
+                    (dst, src) = (dst.add(V::BYTES), src.offset(lanes as isize * columns.src));
+                    left = isa::opaque((left - lanes) as isize) as usize;
                 }
-                return;
             }
-            let (mut dst, mut src) = (dst, src);
-            for _ in 0..columns.len {
-                Self::apply(&mut *dst, *src);
-                dst = dst.wrapping_byte_offset(columns.dst);
-                src = src.wrapping_byte_offset(columns.src);
+            while left > 0 {
+                Self::apply(&mut *dst.cast(), *src.cast());
+                (dst, src) = (
+                    dst.wrapping_offset(columns.dst),
+                    src.wrapping_offset(columns.src),
+                );
+                left = isa::opaque(left as isize - 1) as usize;
             }
-        }
-    }
-
-    #[inline(always)]
-    fn contiguous(elements: &mut [Unaligned<T>], values: &[Unaligned<T>]) {
-        for (element, &value) in elements.iter_mut().zip(values) {
-            Self::apply(element, value);
         }
     }
 }
@@ -284,7 +287,7 @@ impl<T: Number, const REDUCTION: u8> VectorKernel for Combine<T, REDUCTION> {
                             .for_each(|line| isa::prefetch(next.wrapping_add(line)));
                     }
                     if let Some(place) = places.get_if_kept(at) {
-                        Self::run_of(
+                        Self::run_of::<V>(
                             dst.wrapping_offset(place),
                             src.offset(at as isize * step),
                             columns,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::backend::cpu::isa::LINE;
-use crate::layout::strided::PerAxis;
+use crate::layout::strided::{PerAxis, sort_axes};
 use crate::plan::{self, Axis};
 use crate::{MAX_RANK, layout};
 
@@ -41,7 +41,7 @@ fn moving(axes: &[Axis], side: Side) -> PerAxis<(usize, usize)> {
     let mut steps: PerAxis<_> = steps
         .filter(|&(stride, len)| stride != 0 && len > 1)
         .collect();
-    steps.sort_unstable();
+    sort_axes(&mut steps, |&step| step);
     steps
 }
 

@@ -12,6 +12,7 @@ use crate::backend::cpu::kernels::transpose::Transpose;
 use crate::backend::cpu::kernels::{Ahead, Block, items, reverse};
 use crate::backend::cpu::steering::Kernel;
 use crate::backend::cpu::tuning::Tuning;
+use crate::layout::strided::sort_axes;
 use crate::plan::Axis;
 
 #[derive(Clone)]
@@ -272,7 +273,7 @@ impl Choice<'_> {
 
     fn plain(&mut self) -> Kernel {
         if self.width < 4 * LINE {
-            (self.copier.outer).sort_by_key(|axis| Reverse(axis.remoteness(1)));
+            sort_axes(&mut self.copier.outer, |axis| Reverse(axis.remoteness(1)));
         }
         let (outer, mut block) = Block::innermost(&self.copier.outer, self.width);
         let streams =

@@ -14,19 +14,18 @@ use self::job::{Job, Liberties};
 use super::kernels::cast::Cast;
 use super::tuning::Tuning;
 use crate::backend::cpu::steering::Kernel;
-use crate::plan::{Overlap, Plan};
+use crate::plan::{Op, Overlap, Plan};
 use crate::{Result, backend};
 
 /// # Safety
 /// As [`Backend::copy`](crate::backend::Backend::copy).
-pub(super) unsafe fn run(plan: &Plan) -> Result<()> {
+pub(super) unsafe fn run(plan: &Plan, cast: Option<&Cast>, tuning: Tuning) -> Result<()> {
     // SAFETY: the caller's promise.
-    unsafe { run_job(plan, plan.overlap() != Overlap::None, Tuning::current()) }
+    unsafe { run_job(plan, plan.overlap() != Overlap::None, cast, tuning) }
 }
 
-unsafe fn run_job(plan: &Plan, overlaps: bool, tuning: Tuning) -> Result<()> {
-    let cast = Cast::of(plan.op, tuning.isa);
-    let mut job = Job::new(plan, cast.as_ref(), tuning);
+unsafe fn run_job(plan: &Plan, overlaps: bool, cast: Option<&Cast>, tuning: Tuning) -> Result<()> {
+    let mut job = Job::new(plan, cast, tuning);
     // SAFETY: the caller's promise; the temporary has the size that the plan asks for.
     unsafe {
         if !overlaps {
@@ -39,7 +38,7 @@ unsafe fn run_job(plan: &Plan, overlaps: bool, tuning: Tuning) -> Result<()> {
             tuning.record(Kernel::OverlapTemporary);
             let mut temporary = backend::reserve::<u8>(plan.source_bytes())?;
             for step in &plan.through(temporary.as_mut_ptr()) {
-                run_job(step, false, tuning)?;
+                run_job(step, false, cast.filter(|_| step.op != Op::Copy), tuning)?;
             }
         }
     }

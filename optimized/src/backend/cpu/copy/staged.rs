@@ -13,6 +13,7 @@ use crate::backend::cpu::kernels::Ahead;
 use crate::backend::cpu::kernels::cast::GROUP;
 use crate::backend::cpu::steering::Kernel;
 use crate::backend::cpu::tuning::TILE_BYTES;
+use crate::layout::strided::sort_axes;
 use crate::plan::Axis;
 
 #[repr(align(64))]
@@ -160,7 +161,7 @@ fn sort_by_source(axes: &mut [Axis]) -> (isize, isize) {
     for axis in axes.iter_mut().filter(|axis| axis.src < 0) {
         axes::flip(axis, &mut dst, &mut src);
     }
-    axes.sort_by_key(|axis| Reverse(axis.src));
+    sort_axes(axes, |axis| Reverse(axis.src));
     (dst, src)
 }
 

@@ -18,10 +18,10 @@ use self::batches::{Batches, Owner, Table};
 pub(super) use self::check::check_positions;
 
 use self::replay::Replay;
+use super::computing::Computing;
 use super::copy::axes;
 use super::copy::job::{Job, Liberties};
 use super::isa::LINE;
-use super::kernels::cast::Cast;
 use super::steering::Kernel;
 use super::threads;
 use super::tuning::Tuning;
@@ -33,21 +33,21 @@ unsafe impl Sync for IndexedPlan {}
 
 /// # Safety
 /// As [`Backend::copy_indexed`](crate::backend::Backend::copy_indexed).
-pub(super) unsafe fn run(plan: &IndexedPlan) -> Result<()> {
+pub(super) unsafe fn run(plan: &IndexedPlan, computing: &Computing) -> Result<()> {
     // SAFETY: the second plan looks up some of the same offsets, in a list that outlives it.
     unsafe {
         if plan.drops_overwritten && plan.may_repeat() {
             let (plan, _list) = overwritten::as_padding(plan)?;
-            share(&plan);
+            share(&plan, computing);
         } else {
-            share(plan);
+            share(plan, computing);
         }
     }
     Ok(())
 }
 
 /// Runs the plan, on several threads if it is large enough.
-unsafe fn share(plan: &IndexedPlan) {
+unsafe fn share(plan: &IndexedPlan, computing: &Computing) {
     /// Blocks this large are cut, rather than dealt out whole.
     const LARGE_BLOCK: usize = 128 << 10;
     /// Where every thread reads the whole index, more threads than this gain nothing on small blocks.
@@ -55,7 +55,8 @@ unsafe fn share(plan: &IndexedPlan) {
 
     let tuning = Tuning::current();
     tuning.record(Kernel::Indexed);
-    let cast = Cast::of(plan.inner.op, tuning.isa);
+    let cast = (computing.cast)(plan.inner.op, tuning.isa);
+    let combiner = (computing.combiner)(plan.inner.op, tuning);
     let mut job = Job::new(&plan.inner, cast.as_ref(), tuning);
     // One block's gaps may hold another block, or the other side.
     job.liberties = Liberties::default();
@@ -66,13 +67,13 @@ unsafe fn share(plan: &IndexedPlan) {
     // SAFETY: these are some batches of a part of the plan.
     let run_part = |part: &Job, batches: Option<Range<usize>>, owner| unsafe {
         let replay = Replay::new(plan, part, owner);
-        replay.run(batches.unwrap_or(0..replay.batches.count()));
+        replay.run(batches.unwrap_or(0..replay.batches.count()), combiner);
     };
 
     // No two threads write one element, and each takes its positions in order (F3).
     if threads == 1 {
         // SAFETY: it is the whole plan.
-        unsafe { replay.run(0..batches) }
+        unsafe { replay.run(0..batches, combiner) }
     } else if let Some(index) = replay
         .outermost_axis()
         .filter(|&index| job.axes[index].len >= 2 * threads)

@@ -35,7 +35,7 @@ enum How {
 
 impl<'a> Mover<'a> {
     #[inline(always)]
-    pub fn new(replay: &Replay<'a>, block: &[Axis]) -> Self {
+    pub fn new(replay: &Replay<'a>, block: &[Axis], combiner: Option<Combiner>) -> Self {
         /// A table is replayed for each item of a block that has no more.
         const FEW_ITEMS: usize = 8;
 
@@ -43,7 +43,7 @@ impl<'a> Mover<'a> {
         let mut axes: Axes = block.iter().map(|&axis| turned(plan, axis)).collect();
         let (around, width) = axes::widened(&axes, indexed_width(plan, job));
         let cast = job.cast.filter(|_| !replay.is_staged);
-        let how = if let Some(combiner) = Combiner::of(plan.inner.op, job.tuning) {
+        let how = if let Some(combiner) = combiner {
             How::Combined(combiner, axes.pop().unwrap_or(axes::UNIT))
         } else if cast.is_none() && width <= items::WIDEST && axes::count(around) <= FEW_ITEMS {
             job.tuning.record(Kernel::IndexedItems);

@@ -9,6 +9,7 @@ use super::batches::{Batches, Owner, Table};
 use super::items;
 use super::mover::Mover;
 use super::places::Places;
+use crate::backend::cpu::combine::Combiner;
 use crate::backend::cpu::copy::axes::{self, Axes};
 use crate::backend::cpu::copy::disjoint;
 use crate::backend::cpu::copy::job::Job;
@@ -103,7 +104,7 @@ impl<'a> Replay<'a> {
     ///
     /// # Safety
     /// The positions are checked, and the job is valid at each, with sides that lie apart.
-    pub unsafe fn run(&self, batches: Range<usize>) {
+    pub unsafe fn run(&self, batches: Range<usize>, combiner: Option<Combiner>) {
         /// Enough rows to pay for a table.
         const ROWS: usize = 8;
 
@@ -127,7 +128,7 @@ impl<'a> Replay<'a> {
             ),
         };
         let (mover, table, buffer) = (
-            Mover::new(self, block),
+            Mover::new(self, block, combiner),
             &mut Table::new(),
             &mut Buffer::new(),
         );

@@ -25,7 +25,7 @@ pub(super) unsafe fn run(plan: &MaskedPlan) {
     debug_assert!(plan.copy.is_sound(), "{plan:?}");
     let (tuning, copy) = (Tuning::current(), &plan.copy);
     tuning.record(Kernel::MaskFill);
-    let cast = Cast::of(copy.op, tuning.isa);
+    let cast = Cast::of_bools(copy.op, tuning.isa);
     let job = &Job {
         liberties: Liberties::default(),
         ..Job::new(copy, cast.as_ref(), tuning)

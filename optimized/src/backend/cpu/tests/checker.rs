@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::backend::cpu::computing::Computing;
 use crate::backend::cpu::copy::axes::{self, DST, SRC};
 use crate::backend::cpu::isa::InstructionSet;
 use crate::backend::cpu::steering::{Kernel, Settings};
@@ -203,7 +204,8 @@ impl Checker {
             src_place: Place::Cpu,
         };
         // SAFETY: both buffers were sized from the axes, and are borrowed whole.
-        let (result, ran) = settings.observe(|| unsafe { crate::backend::cpu::copy(&plan) });
+        let (result, ran) =
+            settings.observe(|| unsafe { crate::backend::cpu::copy(&plan, &Computing::ALL) });
         result.unwrap();
         for (at, dtype, value) in nans {
             let mut bits = Bits::default();

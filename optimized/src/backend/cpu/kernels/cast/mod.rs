@@ -58,8 +58,26 @@ impl Cast {
         }
     }
 
-    fn new(isa: InstructionSet, from: DType, to: DType, scale: Option<f32>) -> Option<Self> {
-        let mut cast = Self {
+    /// As [`Self::of`], for an `op` between equal dtypes. It links no other conversion.
+    pub fn of_bools(op: Op, isa: InstructionSet) -> Option<Self> {
+        const BOOL: DType = DType::Bool;
+        match op {
+            Op::Copy | Op::Reduce { .. } => None,
+            Op::Cast {
+                from: BOOL,
+                to: BOOL,
+            } => {
+                let mut cast = Self::without_steps(BOOL, BOOL, None);
+                cast.steps.push((steps::truth(isa), 1.0));
+                Some(cast)
+            }
+            _ => unreachable!("the call cannot {op:?}"),
+        }
+    }
+
+    #[inline(always)]
+    fn without_steps(from: DType, to: DType, scale: Option<f32>) -> Self {
+        Self {
             steps: ArrayVec::new(),
             dst_width: to.size(),
             src_width: from.size(),
@@ -68,7 +86,11 @@ impl Cast {
                 (from, to, scale),
                 (DType::U8 | DType::U16, DType::F32, None)
             ),
-        };
+        }
+    }
+
+    fn new(isa: InstructionSet, from: DType, to: DType, scale: Option<f32>) -> Option<Self> {
+        let mut cast = Self::without_steps(from, to, scale);
         let factor = scale.unwrap_or(1.0);
         match (scale, floats::with_float8(isa, from, to, factor)) {
             (_, Some(fused)) => cast.steps.push((fused, factor)),

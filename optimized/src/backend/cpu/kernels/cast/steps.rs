@@ -6,25 +6,36 @@ use crate::backend::cpu::isa::{Entry, InstructionSet, Vector};
 use crate::layout::scalar::{float_to_odd_f32, integer_to_odd_f32};
 use crate::{DType, bf16, f8e4m3, f8e5m2, f16};
 
+/// The loop that applies a function to each element.
+macro_rules! loop_of {
+    ($isa:ident, |$x:ident: $from:ty| -> $to:ty $body:block) => {{
+        struct Function;
+        impl Convert for Function {
+            type From = $from;
+            type To = $to;
+            #[inline(always)]
+            unsafe fn convert<V: Vector, const N: usize>(src: [$from; N], _: f32) -> [$to; N] {
+                each!(src, |$x| $body)
+            }
+        }
+        $isa.entry::<Groups<Function>>()
+    }};
+}
+
+/// The loop that makes 1 of every byte but 0.
+pub(super) fn truth(isa: InstructionSet) -> Entry<Batch> {
+    loop_of!(isa, |x: u8| -> u8 { u8::from(x != 0) })
+}
+
 /// The next step from `from` towards `to` and the dtype that it gives, or `None` if the bits are
 /// right as they are. On the way, a bool that is known to be 0 or 1 is a `U8`.
 pub(super) fn next(isa: InstructionSet, from: DType, to: DType) -> Option<(Entry<Batch>, DType)> {
     use DType::*;
 
-    /// The loop that applies a function to each element.
     macro_rules! map {
-        (|$x:ident: $from:ty| -> $to:ty $body:block) => {{
-            struct Function;
-            impl Convert for Function {
-                type From = $from;
-                type To = $to;
-                #[inline(always)]
-                unsafe fn convert<V: Vector, const N: usize>(src: [$from; N], _: f32) -> [$to; N] {
-                    each!(src, |$x| $body)
-                }
-            }
-            isa.entry::<Groups<Function>>()
-        }};
+        ($($function:tt)*) => {
+            loop_of!(isa, $($function)*)
+        };
     }
     macro_rules! plain {
         ($from:ty => $to:ty) => {
@@ -82,10 +93,7 @@ pub(super) fn next(isa: InstructionSet, from: DType, to: DType) -> Option<(Entry
 
     let is_signed = matches!(from, I8 | I16 | I32 | I64);
     Some(match (from, to) {
-        (Bool, _) | (I8 | U8, Bool) => (
-            map!(|x: u8| -> u8 { u8::from(x != 0) }),
-            if to == Bool { Bool } else { U8 },
-        ),
+        (Bool, _) | (I8 | U8, Bool) => (truth(isa), if to == Bool { Bool } else { U8 }),
         _ if from == to => return None,
         (I16 | U16, Bool) => (map!(|x: u16| -> bool { x != 0 }), to),
         (I32 | U32, Bool) => (map!(|x: u32| -> bool { x != 0 }), to),

@@ -2,7 +2,7 @@
 
 use crate::backend::cpu::copy::job::Liberties;
 use crate::backend::cpu::isa::{InstructionSet, LANE, VECTOR, WIDEST, Window};
-use crate::layout::strided::PerAxis;
+use crate::layout::strided::{PerAxis, sort_axes};
 use crate::plan::Axis;
 
 /// What a register tile takes of one axis.
@@ -95,9 +95,9 @@ impl Shape {
             ),
             source_order: moving.collect(),
         };
-        search
-            .source_order
-            .sort_unstable_by_key(|&index| cuts[index as usize].axis.src.abs());
+        sort_axes(&mut search.source_order, |&index| {
+            cuts[index as usize].axis.src.abs()
+        });
         let mut best = (usize::MAX, 0);
         if search.measure_windows(cuts, isa.vector_bytes())
             && search.fit(self, isa.vector_bytes() as u8)
