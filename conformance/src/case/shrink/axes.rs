@@ -1,5 +1,6 @@
 //! Edits that shorten or remove an axis of `x`.
 
+use super::selectors::is_huge;
 use super::{Edit, edit};
 use crate::case::Case;
 use crate::case::generate::reach;
@@ -45,6 +46,7 @@ pub(super) fn edits(case: &Case) -> Vec<Edit> {
             }));
         }
     }
+    edits.extend(joint_cuts(&case.x.shape));
     edits.push(edit(fill_empty_slice));
     edits
 }
@@ -87,25 +89,56 @@ fn on_x(case: &mut Case, change: impl Fn(&mut Meta, &mut Selector) -> Option<()>
     Some(())
 }
 
-/// Cuts an axis down to `length`, at its back or `from_front`.
 fn shorten(axis: usize, length: usize, from_front: bool) -> Edit {
     edit(move |case| {
         on_x(case, |meta, selector| {
-            let cut = if from_front {
-                meta.shape[axis] - length
-            } else {
-                0
-            };
-            let moved = meta.strides.get(axis)?.wrapping_mul(cut as isize);
-            meta.offset = meta.offset.wrapping_add_signed(moved);
-            let extent = std::mem::replace(&mut meta.shape[axis], length);
-            follow(selector, meta.shape.len(), axis, extent, cut, length)
+            cut(meta, selector, axis, length, from_front)
         })
     })
 }
 
+/// Shortens all axes of one extent alike, for a fault that takes one for another.
+fn joint_cuts(shape: &[usize]) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    for (first, &extent) in shape.iter().enumerate() {
+        let alike: Vec<_> = (0..shape.len()).filter(|&k| shape[k] == extent).collect();
+        if extent <= 2 || alike.len() < 2 || alike[0] != first {
+            continue;
+        }
+        for length in [extent.div_ceil(2), extent - 1] {
+            for from_front in [false, true] {
+                let cuts: Vec<_> = alike
+                    .iter()
+                    .map(|&k| shorten(k, length, from_front))
+                    .collect();
+                edits.push(edit(move |case| cuts.iter().try_for_each(|cut| cut(case))));
+            }
+        }
+    }
+    edits
+}
+
+/// Cuts an axis down to `length`, at its back or `from_front`.
+pub(super) fn cut(
+    meta: &mut Meta,
+    selector: &mut Selector,
+    axis: usize,
+    length: usize,
+    from_front: bool,
+) -> Option<()> {
+    let lost = if from_front {
+        meta.shape[axis] - length
+    } else {
+        0
+    };
+    let moved = meta.strides.get(axis)?.wrapping_mul(lost as isize);
+    meta.offset = meta.offset.wrapping_add_signed(moved);
+    let extent = std::mem::replace(&mut meta.shape[axis], length);
+    follow(selector, meta.shape.len(), axis, extent, lost, length)
+}
+
 /// Keeps a selector's positions on an axis of `extent` that has lost `cut` at its front and has
-/// `length` left. A position that was out of range stays so.
+/// `length` left. A position that was out of range stays so, and a huge one stays as it is.
 fn follow(
     selector: &mut Selector,
     rank: usize,
@@ -124,6 +157,9 @@ fn follow(
     };
     let keep_inside = |index: &mut i64| {
         let outside = (*index).max(!*index) as usize >= extent;
+        if outside && is_huge(*index) {
+            return;
+        }
         shift(index);
         *index = match outside {
             true if *index < 0 => -n - 1,
@@ -177,7 +213,7 @@ pub(super) fn keep_part<T: Copy>(
     *entries = kept;
 }
 
-fn remove(meta: &mut Meta, selector: &mut Selector, axis: usize) -> Option<()> {
+pub(super) fn remove(meta: &mut Meta, selector: &mut Selector, axis: usize) -> Option<()> {
     let rank = meta.shape.len();
     meta.strides.get(axis)?;
     meta.strides.remove(axis);

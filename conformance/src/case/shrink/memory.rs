@@ -14,6 +14,8 @@ fn dense(meta: &Meta) -> Vec<isize> {
 
 pub(super) fn edits() -> Vec<Edit> {
     let forwards: Plan = |meta| packed(meta).iter().map(|stride| stride.abs()).collect();
+    // Gaps are plainer than a stride that is negative or 0, where any but a dense layout fails.
+    let spaced: Plan = |meta| dense(meta).iter().map(|s| s.saturating_mul(2)).collect();
     let same: Plan = |meta| meta.strides.clone();
     let mut edits = vec![
         edit(as_run),
@@ -24,9 +26,10 @@ pub(super) fn edits() -> Vec<Edit> {
         edit(squeeze_shared),
         edit(trim_shared),
         edit(cut_shared_tail),
+        edit(unshare),
     ]);
     edits.push(edit(|case| start_afresh(case, &case.x.shape.clone())));
-    for plan in [dense, forwards, packed, same] {
+    for plan in [dense, forwards, packed, spaced, same] {
         for guards in [(0, 0), (0, 1), (1, 0), (1, 1)] {
             edits.push(edit(move |case| move_x(case, plan, guards)));
             edits.push(edit(move |case| move_value(case, plan, guards)));
@@ -165,6 +168,18 @@ fn cut_shared_tail(case: &mut Case) -> Option<()> {
     )
 }
 
+/// Gives the value a copy of the shared memory, for a fault that needs its layout but no overlap.
+fn unshare(case: &mut Case) -> Option<()> {
+    case.x.check_source(case.memory.len()).ok()?;
+    let copy = case.is_aliased().then(|| case.memory.clone())?;
+    case.memory
+        .truncate(reach(&case.x).saturating_mul(case.x.dtype.size()));
+    let Value::Tensor { buffer, .. } = case.value_mut()? else {
+        return None;
+    };
+    Some(*buffer = Some(copy))
+}
+
 /// Takes out of shared memory every element that neither side touches, if strides can still say it.
 fn squeeze_shared(case: &mut Case) -> Option<()> {
     trim_shared(case)?;
@@ -215,12 +230,25 @@ pub(super) fn as_plain_copy(case: &mut Case) -> Option<()> {
 
 /// Makes `x` what was selected of it, for a fault that lies with the value.
 pub(super) fn as_whole(case: &mut Case) -> Option<()> {
-    let shape = case.target_shape().filter(|_| !case.is_aliased())?;
-    case.selector = Selector::ALL;
-    start_afresh(case, &shape)
+    whole(case, &case.target_shape()?)
 }
 
-/// Says any index with arrays as one array into a flat `x`, since several cannot be shortened one at a time.
+/// The same for an empty selection, with one element on each axis that had none.
+pub(super) fn as_filled_whole(case: &mut Case) -> Option<()> {
+    let shape = case.target_shape().filter(|shape| shape.contains(&0))?;
+    whole(case, &Vec::from_iter(shape.iter().map(|&n| n.max(1))))
+}
+
+/// Selects all of a new `x` of this shape.
+pub(super) fn whole(case: &mut Case, shape: &[usize]) -> Option<()> {
+    if case.is_aliased() {
+        return None;
+    }
+    case.selector = Selector::ALL;
+    start_afresh(case, shape)
+}
+
+/// Says any index with arrays as one array into a flat `x`, for a fault that needs only some array.
 pub(super) fn as_one_array(case: &mut Case) -> Option<()> {
     let x = Dense::read(&case.memory, &case.x)
         .ok()

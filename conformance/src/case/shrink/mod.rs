@@ -3,6 +3,7 @@
 #![expect(clippy::unit_arg, reason = "an edit ends in `Some(its last change)`")]
 
 mod axes;
+mod gathers;
 mod memory;
 mod selectors;
 mod updates;
@@ -71,7 +72,8 @@ fn edits(case: &Case) -> Vec<Edit> {
     edits.extend(memory::edits());
     edits.extend(axes::edits(case));
     edits.extend(selectors::edits(case));
-    edits.push(edit(memory::as_one_array));
+    edits.extend(gathers::edits(case));
+    edits.extend([edit(memory::as_one_array), edit(memory::as_filled_whole)]);
     for kept in [0, 0xffff, !0xffff] {
         edits.push(edit(move |case| Some(case.route &= kept)));
     }

@@ -5,6 +5,7 @@ use super::{Edit, edit};
 use crate::case::Case;
 use crate::case::selector::{item_axes, raise, spelled_out};
 use setitem_reference::{Attributes, Item, Meta, Selector, Span, Value, parse_index};
+use std::ops::Range;
 
 pub(super) fn edits(case: &Case) -> Vec<Edit> {
     let targets = simpler(&case.selector, &case.x.shape);
@@ -46,7 +47,7 @@ pub(super) fn edits(case: &Case) -> Vec<Edit> {
     pairs.into_iter().map(replace).collect()
 }
 
-fn simpler(selector: &Selector, shape: &[usize]) -> Vec<Selector> {
+pub(super) fn simpler(selector: &Selector, shape: &[usize]) -> Vec<Selector> {
     match selector {
         Selector::Index(items) => indices(items, shape)
             .into_iter()
@@ -73,6 +74,11 @@ fn simpler(selector: &Selector, shape: &[usize]) -> Vec<Selector> {
     }
 }
 
+/// Whether a number may matter for its bits, and not just for being out of range.
+pub(super) fn is_huge(n: i64) -> bool {
+    n.unsigned_abs() >= 1 << 31
+}
+
 /// Numbers nearer to 0, or inside an axis of this extent.
 fn nearer(n: i64, extent: usize) -> Vec<i64> {
     let extent = extent.min(1 << 32) as i64;
@@ -80,7 +86,7 @@ fn nearer(n: i64, extent: usize) -> Vec<i64> {
     let from_front = if n < 0 { inside + extent } else { inside };
     let mut numbers = vec![0, 1, n.signum(), 2 * n.signum(), inside, from_front];
     // Halving a number at a limit of i64 would take 60 steps, and leave one that says less.
-    if n.unsigned_abs() < 1 << 31 {
+    if !is_huge(n) {
         numbers.push(n / 2);
     }
     // Far outside the axis, steps of 1 could go on until the time is up.
@@ -150,6 +156,7 @@ fn slices(parts: [Option<i64>; 3], extent: usize) -> Vec<[Option<i64>; 3]> {
 
 fn indices(items: &[Item], shape: &[usize]) -> Vec<Vec<Item>> {
     let mut indices = vec![Vec::new(), spelled_out(items, shape.len())];
+    indices.extend(joint_cuts(items));
     for ((k, item), axis) in items.iter().enumerate().zip(item_axes(items, shape.len())) {
         let with = |others: &[Item]| [&items[..k], others, &items[k + 1..]].concat();
         indices.extend([with(&[]), with(&vec![Item::FULL; item.axes().max(1)])]);
@@ -182,6 +189,40 @@ fn indices(items: &[Item], shape: &[usize]) -> Vec<Vec<Item>> {
     indices
 }
 
+/// Either half of an axis of `n`, and all but either end.
+fn parts_of(n: usize) -> [Range<usize>; 4] {
+    [0..n / 2, n / 2..n, 0..n - 1, 1..n]
+}
+
+/// Shortens all the arrays that run along one axis, since one that is cut alone no longer broadcasts.
+fn joint_cuts(items: &[Item]) -> Vec<Vec<Item>> {
+    let mut cuts = Vec::new();
+    let shapes = items.iter().map(|item| match item {
+        Item::Array(shape, _) => &shape[..],
+        _ => &[],
+    });
+    for from_right in 1..=shapes.clone().map(<[_]>::len).max().unwrap_or(0) {
+        let long_axis = |shape: &[usize]| {
+            let axis = shape.len().checked_sub(from_right)?;
+            (shape[axis] > 1).then(|| (axis, shape[axis]))
+        };
+        let along: Vec<_> = shapes.clone().filter_map(long_axis).collect();
+        let [(_, n), _, ..] = along[..] else { continue };
+        for range in parts_of(n) {
+            let mut cut = items.to_vec();
+            for item in &mut cut {
+                if let Item::Array(shape, entries) = item
+                    && let Some((axis, _)) = long_axis(shape)
+                {
+                    keep_part(shape, entries, axis, range.clone());
+                }
+            }
+            cuts.push(cut);
+        }
+    }
+    cuts
+}
+
 /// Entries beyond these are reached by halving the array first.
 const EDITED_ENTRIES: usize = 8;
 
@@ -192,7 +233,7 @@ fn arrays(shape: &[usize], entries: &[i64], extent: usize) -> Vec<Item> {
         None => Item::Array(vec![1], vec![0]),
     });
     for (axis, &n) in shape.iter().enumerate().filter(|&(_, &n)| n > 1) {
-        for range in [0..n / 2, n / 2..n, 0..n - 1, 1..n] {
+        for range in parts_of(n) {
             let (mut shape, mut entries) = (shape.to_vec(), entries.to_vec());
             keep_part(&mut shape, &mut entries, axis, range);
             items.push(Item::Array(shape, entries));
