@@ -5,6 +5,7 @@ pub(crate) mod exhaustive;
 mod invalid;
 mod layout;
 pub(crate) mod selection;
+mod sharpen;
 mod update;
 mod value;
 
@@ -116,6 +117,9 @@ impl Case {
         };
         case.route = route;
         (0..spoils).for_each(|_| invalid::spoil(dice, &mut case));
+        if spoils == 0 {
+            sharpen::sharpen(dice, &mut case);
+        }
         case
     }
 }

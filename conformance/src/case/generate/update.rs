@@ -21,7 +21,8 @@ enum Kind {
     Gradient,
 }
 
-const SCALES: &[f32] = &[0.5, 1.0, 0.1, 3.0, 1.0 / 448.0, 0.37, -2.0, 16.0];
+/// Few are powers of two, whose products are exact and so hide how they are rounded.
+const SCALES: &[f32] = &[0.5, 1.0, 0.1, 3.0, 1.0 / 448.0, 0.37, -1.7, 17.3];
 const ODD_SCALES: &[f32] = &[0.0, -0.0, 1e-40, 3e38, f32::INFINITY, f32::NAN];
 
 pub(super) fn case(dice: &mut Dice, size: Size, dtypes: &[DType]) -> Case {
