@@ -1,7 +1,7 @@
 //! Edits that shorten or remove an axis of `x`.
 
 use super::selectors::is_huge;
-use super::{Edit, edit};
+use super::{Edit, edit, memory, updates, values};
 use crate::case::Case;
 use crate::case::generate::reach;
 use crate::case::selector::{count_of, item_axes, spelled_out};
@@ -21,7 +21,7 @@ pub(super) fn halvings(case: &Case) -> Vec<Edit> {
 pub(super) fn edits(case: &Case) -> Vec<Edit> {
     let mut edits = Vec::new();
     if case.x.shape.is_empty() {
-        edits.push(edit(|case| super::memory::start_afresh(case, &[1])));
+        edits.push(edit(|case| memory::start_afresh(case, &[1])));
     }
     for (axis, &extent) in case.x.shape.iter().enumerate() {
         edits.push(edit(move |case| {
@@ -42,7 +42,7 @@ pub(super) fn edits(case: &Case) -> Vec<Edit> {
             edits.push(edit(move |case| {
                 let mut shape = case.x.shape.clone();
                 shape[axis] = 1;
-                super::memory::start_afresh(case, &shape)
+                memory::start_afresh(case, &shape)
             }));
         }
     }
@@ -65,7 +65,24 @@ fn fill_empty_slice(case: &mut Case) -> Option<()> {
     };
     let (item, axis) = items.iter_mut().zip(axes).find(is_empty)?;
     (*item, shape[axis]) = (Item::FULL, 2);
-    super::memory::start_afresh(case, &shape)
+    memory::start_afresh(case, &shape)
+}
+
+/// Gives `length` to each empty axis of the target, the value and the mask, for a fault in how their shapes meet.
+pub(super) fn fill_empty_axes(case: &mut Case, length: usize) -> Option<()> {
+    let filled = |shape: Vec<usize>| {
+        let extents = shape.iter().map(|&n| if n == 0 { length } else { n });
+        shape.contains(&0).then(|| Vec::from_iter(extents))
+    };
+    let target = filled(case.target_shape()?)?;
+    let fill = |case: &mut Case| {
+        let shape = filled(case.value_shape()?)?;
+        values::rebuild(case, &shape, <[usize]>::to_vec)
+    };
+    // Either may have no empty axis.
+    fill(case);
+    updates::on_mask(case, fill);
+    memory::whole(case, &target)
 }
 
 /// Changes `x` and its selector, and the value too if it is a selection of `x`.

@@ -233,12 +233,6 @@ pub(super) fn as_whole(case: &mut Case) -> Option<()> {
     whole(case, &case.target_shape()?)
 }
 
-/// The same for an empty selection, with one element on each axis that had none.
-pub(super) fn as_filled_whole(case: &mut Case) -> Option<()> {
-    let shape = case.target_shape().filter(|shape| shape.contains(&0))?;
-    whole(case, &Vec::from_iter(shape.iter().map(|&n| n.max(1))))
-}
-
 /// Selects all of a new `x` of this shape.
 pub(super) fn whole(case: &mut Case, shape: &[usize]) -> Option<()> {
     if case.is_aliased() {

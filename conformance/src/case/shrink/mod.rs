@@ -73,7 +73,8 @@ fn edits(case: &Case) -> Vec<Edit> {
     edits.extend(axes::edits(case));
     edits.extend(selectors::edits(case));
     edits.extend(gathers::edits(case));
-    edits.extend([edit(memory::as_one_array), edit(memory::as_filled_whole)]);
+    edits.push(edit(memory::as_one_array));
+    edits.extend([1, 2].map(|length| edit(move |case| axes::fill_empty_axes(case, length))));
     for kept in [0, 0xffff, !0xffff] {
         edits.push(edit(move |case| Some(case.route &= kept)));
     }

@@ -4,7 +4,9 @@ use super::axes::keep_part;
 use super::{Edit, edit};
 use crate::case::Case;
 use crate::case::selector::{item_axes, raise, spelled_out};
-use setitem_reference::{Attributes, Item, Meta, Selector, Span, Value, parse_index};
+use setitem_reference::{
+    Attributes, Item, Meta, Selector, Span, Value, for_each_coordinate, parse_index,
+};
 use std::ops::Range;
 
 pub(super) fn edits(case: &Case) -> Vec<Edit> {
@@ -185,6 +187,11 @@ fn indices(items: &[Item], shape: &[usize]) -> Vec<Vec<Item>> {
             Item::NewAxis | Item::Ellipsis => Vec::new(),
         };
         indices.extend(others.into_iter().map(|other| with(&[other])));
+        if let Item::Mask(shape, entries) = item
+            && shape.len() > 1
+        {
+            indices.push(with(&as_arrays(shape, entries)));
+        }
     }
     indices
 }
@@ -265,6 +272,21 @@ fn masks(shape: &[usize], entries: &[bool]) -> Vec<Item> {
         .chain((shape.len() == 1).then_some(as_array))
         .chain(set.is_empty().then(|| Item::Mask(shape.to_vec(), one)))
         .collect()
+}
+
+/// The coordinates where a mask is true, as one array for each axis. Those can be cut along with other arrays.
+fn as_arrays(shape: &[usize], entries: &[bool]) -> Vec<Item> {
+    let (mut entries, mut set) = (entries.iter(), Vec::new());
+    for_each_coordinate(shape, |at| {
+        set.extend((entries.next() == Some(&true)).then(|| at.to_vec()))
+    });
+    let array = |axis: usize| {
+        Item::Array(
+            vec![set.len()],
+            set.iter().map(|at| at[axis] as i64).collect(),
+        )
+    };
+    (0..shape.len()).map(array).collect()
 }
 
 pub(super) fn remove_slice(a: &mut Attributes, k: usize) {

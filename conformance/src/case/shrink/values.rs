@@ -149,7 +149,11 @@ fn with_dtype(case: &mut Case, dtype: DType) -> Option<()> {
 }
 
 /// Replaces the value with a dense one of `shape`, whose element `at` is the old one at `from(at)`.
-fn rebuild(case: &mut Case, shape: &[usize], from: impl Fn(&[usize]) -> Vec<usize>) -> Option<()> {
+pub(super) fn rebuild(
+    case: &mut Case,
+    shape: &[usize],
+    from: impl Fn(&[usize]) -> Vec<usize>,
+) -> Option<()> {
     if let Operation::Gradient(own) = &mut case.operation {
         return Some(*own = shape.to_vec());
     }
