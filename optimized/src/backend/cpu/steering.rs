@@ -36,7 +36,7 @@ pub enum Kernel {
     Permute,
     /// The same, where short axes are joined into long ones.
     Grouped,
-    /// Single elements, by a table that stands in for short loops.
+    /// Elements or short runs, by a table that stands in for short loops.
     Listed,
     /// Vectors stored over gaps that the destination owns.
     Blend,
@@ -121,7 +121,7 @@ impl Kernel {
             | Self::OverlapReverse
             | Self::Pattern
             | Self::Channels => permutes,
-            Self::Blend | Self::Listed | Self::Widening => permutes && !set.has_masks(),
+            Self::Blend | Self::Widening => permutes && !set.has_masks(),
             Self::Masked => set.has_masks(),
             _ => true,
         };

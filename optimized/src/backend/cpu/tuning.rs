@@ -96,6 +96,11 @@ impl Tuning {
         elements >= 768 || self.settings.eager_vectors
     }
 
+    /// Whether a periodic row of so many `bytes` makes up for the work at its ends.
+    pub(super) fn is_long_row(self, bytes: usize) -> bool {
+        bytes >= 8 * LINE || self.settings.eager_vectors
+    }
+
     /// Whether writing so many bytes, and reading so many, would only flush the last-level cache.
     pub(super) fn streams(self, written: usize, read: usize) -> bool {
         (written >= CACHE / 4 && written.saturating_add(read) >= CACHE)
@@ -126,7 +131,7 @@ impl Tuning {
     pub(super) fn prefers_permutes(self, in_tiles: usize, items: usize, width: usize) -> bool {
         const SET_UP: usize = 2400;
         // An odd width takes two moves.
-        let each = 5 + if width.is_power_of_two() { 0 } else { 4 };
+        let each = 8 + if width.is_power_of_two() { 0 } else { 4 };
         in_tiles.saturating_add(SET_UP) < items.saturating_mul(each) || self.settings.eager_vectors
     }
 

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use super::axes::{self, Axes, DST};
 use super::job::Liberties;
 use crate::backend::cpu::isa::{self, Entry, InstructionSet, LANE, LINE, VECTOR};
+use crate::backend::cpu::kernels::items::Listed;
 use crate::backend::cpu::kernels::periodic::{Pixel, channels::Channels, pattern::Pattern};
 use crate::backend::cpu::kernels::permute::Permute;
 use crate::backend::cpu::kernels::runs::{self, StreamedRuns};
@@ -20,6 +21,7 @@ use crate::plan::Axis;
 enum Inner {
     Nothing,
     Block(Entry<Block>, Block),
+    Listed(Entry<Listed>, Listed),
     Pattern(Entry<Pattern>, Pattern),
     Channels(Entry<Channels>, Channels),
     Transpose(Transpose),
@@ -80,6 +82,7 @@ impl Copier {
             .or_else(|| choice.transpose())
             .or_else(|| choice.periodic())
             .or_else(|| choice.permute())
+            .or_else(|| choice.listed())
             .unwrap_or_else(|| choice.plain());
         tuning.record(kernel);
         if self.streams {
@@ -95,6 +98,7 @@ impl Copier {
         }
         match &mut self.inner {
             Inner::Block(_, block) => block.ahead = ahead,
+            Inner::Listed(_, listed) => listed.ahead = ahead,
             Inner::Channels(_, channels) => channels.ahead = ahead,
             Inner::Transpose(transpose) => transpose.ahead = ahead,
             Inner::Permute(permute) => permute.ahead = ahead,
@@ -116,6 +120,7 @@ impl Copier {
                 match &self.inner {
                     Inner::Nothing => {}
                     Inner::Block(entry, block) => entry(dst, src, block),
+                    Inner::Listed(entry, listed) => entry(dst, src, listed),
                     Inner::Pattern(entry, pattern) => entry(dst, src, pattern),
                     Inner::Channels(entry, channels) => entry(dst, src, channels),
                     Inner::Transpose(transpose) => transpose.run(dst, src),
@@ -209,6 +214,10 @@ impl Choice<'_> {
             {
                 continue;
             }
+            // Both take extra steps at the ends of a row, where register tiles take none.
+            if rows.len > 1 && !tuning.is_long_row(row[0].len * row[0].dst as usize) {
+                continue;
+            }
             let pixel = Pixel::new(row[0], &row[1..], (width, width));
             let kernel = if pixel.has_gaps && !liberties.blend {
                 continue;
@@ -269,6 +278,27 @@ impl Choice<'_> {
         let kernel = permute.plan(&copier.outer, width, liberties, tuning)?;
         copier.outer.clear();
         Some(kernel)
+    }
+
+    fn listed(&mut self) -> Option<Kernel> {
+        let copier = &mut *self.copier;
+        let nearest = copier.outer.iter().min_by_key(|axis| axis.remoteness(1))?;
+        if nearest.len >= 16
+            || !self.tuning.plans_ahead(axes::count(&copier.outer))
+            || (self.liberties.stream && self.width >= LINE)
+        {
+            return None;
+        }
+        copier.inner = Inner::Listed(
+            items::moves(self.tuning.isa, self.width)?,
+            Listed::default(),
+        );
+        let Inner::Listed(_, listed) = &mut copier.inner else {
+            unreachable!()
+        };
+        listed.plan(&copier.outer, self.width);
+        copier.outer.clear();
+        Some(Kernel::Listed)
     }
 
     fn plain(&mut self) -> Kernel {

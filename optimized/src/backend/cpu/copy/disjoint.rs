@@ -9,6 +9,7 @@ use super::staged::{self, Packing};
 use super::tiles::{Order, Tiling};
 use super::widening;
 use crate::backend::cpu::isa::LINE;
+use crate::backend::cpu::kernels::Ahead;
 use crate::backend::cpu::steering::Kernel;
 use crate::plan::Axis;
 
@@ -53,8 +54,10 @@ unsafe fn run_straight(job: &Job) {
             Some(cast) if staged::has_long_rows(job) => {
                 job.tuning.record(Kernel::Cast);
                 let (starts, row) = axes::split_inner(&job.axes);
+                let (starts, rows) = axes::split_inner(starts);
                 axes::for_each_offset(starts, |to, from| {
-                    cast.run(job.dst.offset(to), job.src.offset(from), row.len)
+                    let (dst, src) = (job.dst.offset(to), job.src.offset(from));
+                    cast.run_rows(dst, src, rows, row.len, Ahead::default())
                 });
             }
             None if !repeats_work(job) => {

@@ -50,7 +50,7 @@ pub(crate) fn has_long_rows(job: &Job) -> bool {
 /// Whether the innermost of `axes` make runs on one side that are worth converting where they are.
 fn has_long_runs(axes: &[Axis], side: Side, width: usize) -> bool {
     let run = axes::run(axes, side, width);
-    run >= GROUP || run == axes::count(axes)
+    run >= GROUP / 2 || run == axes::count(axes)
 }
 
 /// Plans the copy of `tile`'s source into a buffer, and returns the tile with that as its source.
@@ -248,8 +248,9 @@ pub(crate) unsafe fn run(job: &Job, order: Order, packing: Packing) {
                     true => (output, Ahead { dst: 0, ..ahead }),
                     false => (dst, ahead),
                 };
+                let (starts, rows) = axes::split_inner(starts);
                 axes::for_each_offset(starts, |to, from| {
-                    cast.run_looking(converted.offset(to), src.offset(from), *length, ahead)
+                    cast.run_rows(converted.offset(to), src.offset(from), rows, *length, ahead)
                 });
                 src = converted;
             }

@@ -178,9 +178,13 @@ impl<'a> Mover<'a> {
                     );
                     match (&copier, cast, run) {
                         (Some(copier), ..) => copier.run(dst, src),
-                        (_, Some(cast), Some(len)) => {
-                            cast.run_looking(dst, src, len, self.next_block(places, at, step))
-                        }
+                        (_, Some(cast), Some(len)) => cast.run_rows(
+                            dst,
+                            src,
+                            axes::UNIT,
+                            len,
+                            self.next_block(places, at, step),
+                        ),
                         _ => any_block(dst, src, self.axes.clone()),
                     }
                 }

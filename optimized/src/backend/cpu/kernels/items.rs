@@ -1,53 +1,126 @@
 //! Items of up to two lines, one at a time, at any strides.
 
+use std::marker::PhantomData;
 use std::ptr;
 
+use super::loops::{Loops, Offsets};
 use super::runs::Runs;
-use super::{Block, walk};
+use super::{Ahead, Block, walk};
 use crate::backend::cpu::isa::{Entry, InstructionSet, VECTOR, Vector, VectorKernel, prefetch};
 use crate::backend::cpu::steering::Kernel;
+use crate::plan::Axis;
 
 /// The kernel that copies a [`Block`] of items of `width` bytes as they are.
 #[inline(always)]
 pub(in crate::backend::cpu) fn plain(isa: InstructionSet, width: usize) -> (Kernel, Entry<Block>) {
+    match moves(isa, width) {
+        Some(entry) => (Kernel::Items, entry),
+        // Short runs are seldom aligned, and narrower vectors straddle fewer lines.
+        None => (Kernel::Run, isa.fitting(width / 5).entry::<Runs>()),
+    }
+}
+
+/// The kernel that copies items of `width` bytes, unless they are longer than two lines.
+#[inline(always)]
+pub(in crate::backend::cpu) fn moves<I: Items>(
+    isa: InstructionSet,
+    width: usize,
+) -> Option<Entry<I>> {
     // Up to 16 bytes, wider registers have nothing to add.
     let portable = InstructionSet::Portable;
-    let entry = match width {
-        1 => portable.entry::<Moves<1, false>>(),
-        2 => portable.entry::<Moves<2, false>>(),
-        3 => portable.entry::<Moves<2, true>>(),
-        4 => portable.entry::<Moves<4, false>>(),
-        5..8 => portable.entry::<Moves<4, true>>(),
-        8 => portable.entry::<Moves<8, false>>(),
-        9..16 => portable.entry::<Moves<8, true>>(),
-        16 => portable.entry::<Moves<16, false>>(),
-        17..=32 => portable.entry::<Moves<16, true>>(),
-        33..=64 => isa.fitting(VECTOR).entry::<Moves<VECTOR, true>>(),
-        65..=96 => isa.fitting(VECTOR).entry::<Moves<48, true>>(),
-        97..=128 => isa.fitting(VECTOR).entry::<Moves<64, true>>(),
-        // Short runs are seldom aligned, and narrower vectors straddle fewer lines.
-        _ => return (Kernel::Run, isa.fitting(width / 5).entry::<Runs>()),
-    };
-    (Kernel::Items, entry)
+    Some(match width {
+        1 => portable.entry::<Moves<I, 1, false>>(),
+        2 => portable.entry::<Moves<I, 2, false>>(),
+        3 => portable.entry::<Moves<I, 2, true>>(),
+        4 => portable.entry::<Moves<I, 4, false>>(),
+        5..8 => portable.entry::<Moves<I, 4, true>>(),
+        8 => portable.entry::<Moves<I, 8, false>>(),
+        9..16 => portable.entry::<Moves<I, 8, true>>(),
+        16 => portable.entry::<Moves<I, 16, false>>(),
+        17..=32 => portable.entry::<Moves<I, 16, true>>(),
+        33..=64 => isa.fitting(VECTOR).entry::<Moves<I, VECTOR, true>>(),
+        65..=96 => isa.fitting(VECTOR).entry::<Moves<I, 48, true>>(),
+        97..=128 => isa.fitting(VECTOR).entry::<Moves<I, 64, true>>(),
+        _ => return None,
+    })
+}
+
+/// Items of one width, and a way to reach them.
+pub(in crate::backend::cpu) trait Items {
+    fn width_and_ahead(&self) -> (usize, Ahead);
+
+    /// `visit` is `#[inline(always)]`.
+    fn for_each(&self, dst: *mut u8, src: *const u8, visit: impl Fn(*mut u8, *const u8));
+}
+
+impl Items for Block {
+    #[inline(always)]
+    fn width_and_ahead(&self) -> (usize, Ahead) {
+        (self.width, self.ahead)
+    }
+
+    #[inline(always)]
+    fn for_each(&self, dst: *mut u8, src: *const u8, visit: impl Fn(*mut u8, *const u8)) {
+        let Self { rows, columns, .. } = *self;
+        for (dst, src) in walk(rows, dst, src) {
+            for (dst, src) in walk(columns, dst, src) {
+                visit(dst, src);
+            }
+        }
+    }
+}
+
+/// Items along any axes, reached through a table. It is for axes that are too short to loop over.
+#[derive(Clone, Default)]
+pub(in crate::backend::cpu) struct Listed {
+    loops: Loops,
+    width: usize,
+    pub ahead: Ahead,
+}
+
+impl Listed {
+    /// Plans in place.
+    pub fn plan(&mut self, axes: &[Axis], width: usize) {
+        for &axis in axes {
+            self.loops.add(Offsets::of(axis), axis.len, 1);
+        }
+        self.loops.finish();
+        self.width = width;
+    }
+}
+
+impl Items for Listed {
+    #[inline(always)]
+    fn width_and_ahead(&self) -> (usize, Ahead) {
+        (self.width, self.ahead)
+    }
+
+    #[inline(always)]
+    fn for_each(&self, dst: *mut u8, src: *const u8, visit: impl Fn(*mut u8, *const u8)) {
+        self.loops.for_each(
+            dst,
+            src,
+            #[inline(always)]
+            |item| visit(item.dst, item.src),
+        );
+    }
 }
 
 /// Moves `W` bytes from the front of each item and, if `TWICE`, from its back as well.
-struct Moves<const W: usize, const TWICE: bool>;
+struct Moves<I, const W: usize, const TWICE: bool>(PhantomData<I>);
 
-impl<const W: usize, const TWICE: bool> VectorKernel for Moves<W, TWICE> {
-    type Args = Block;
+impl<I: Items, const W: usize, const TWICE: bool> VectorKernel for Moves<I, W, TWICE> {
+    type Args = I;
 
     #[inline(always)]
-    unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, block: &Block) {
-        let Block {
-            rows,
-            columns,
-            width,
-            ahead,
-        } = *block;
+    unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, items: &I) {
+        let (width, ahead) = items.width_and_ahead();
         debug_assert!(width == W || TWICE && (W..=2 * W).contains(&width));
-        for (dst, src) in walk(rows, dst, src) {
-            for (dst, src) in walk(columns, dst, src) {
+        items.for_each(
+            dst,
+            src,
+            #[inline(always)]
+            |dst, src| {
                 if ahead.is_some() {
                     prefetch(src.wrapping_offset(ahead.src));
                     prefetch(dst.wrapping_offset(ahead.dst));
@@ -63,8 +136,8 @@ impl<const W: usize, const TWICE: bool> VectorKernel for Moves<W, TWICE> {
                         ptr::copy_nonoverlapping(src.add(width - W), dst.add(width - W), W);
                     }
                 }
-            }
-        }
+            },
+        );
     }
 }
 

@@ -1,8 +1,10 @@
 //! The loops that lead from one register tile to the next.
 //!
-//! The last tile along an axis overlaps its neighbour, so there are no tails.
+//! The last tile along an axis overlaps its neighbour, so there are no tails. The inner loops are written out once as a
+//! table, and the outer ones replay it: so a tile costs the same to reach however short the axes are.
 
-use std::ops::{Add, Mul};
+use std::array::from_fn;
+use std::ops::{Add, Mul, Range};
 
 use arrayvec::ArrayVec;
 
@@ -12,6 +14,9 @@ use crate::plan::Axis;
 
 /// One for each axis, and two for groups of them.
 const MOST: usize = MAX_RANK + 2;
+
+/// The most tiles in the table.
+const LISTED: usize = 128;
 
 /// The way from one tile to another.
 #[derive(Clone, Copy, Default)]
@@ -40,6 +45,10 @@ impl Offsets {
             src: axis.src,
             ..Self::default()
         }
+    }
+
+    fn parts(self) -> [isize; 4] {
+        [self.dst, self.src, self.input, self.output]
     }
 }
 
@@ -73,19 +82,28 @@ impl Mul<isize> for Offsets {
 
 /// The tiles along one axis.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Loop {
+struct Loop {
     /// The tiles before the last.
-    pub steps: usize,
-    pub step: Offsets,
-    /// The step to the last tile, and the way to it from the first.
-    last_step: Offsets,
-    pub span: Offsets,
+    steps: usize,
+    step: Offsets,
+    /// The way from the first tile to the last.
+    span: Offsets,
     /// Whether it runs along a row of the destination that is best finished first: one of a few
     /// lines or of few elements, whose runs in the source do not crowd a cache set.
-    pub is_short_row: bool,
+    is_short_row: bool,
 }
 
 impl Loop {
+    /// The way from the first tile to the one after so many `steps`.
+    #[inline(always)]
+    fn way(&self, steps: usize) -> Offsets {
+        if steps < self.steps {
+            self.step * steps as isize
+        } else {
+            self.span
+        }
+    }
+
     /// As [`Axis::remoteness`].
     fn remoteness(&self) -> usize {
         let strides = [self.step.dst, self.step.src].map(isize::unsigned_abs);
@@ -99,26 +117,29 @@ impl Loop {
 
 /// All the tiles of a layout.
 #[derive(Clone, Default)]
-pub(super) struct Loops {
-    pub first: Offsets,
+pub(in crate::backend::cpu) struct Loops {
+    pub(super) first: Offsets,
     /// Innermost first.
-    pub list: ArrayVec<Loop, MOST>,
+    list: ArrayVec<Loop, MOST>,
+    /// The [`Offsets::parts`] of the tiles in a pass, which is one turn of the innermost loop.
+    table: ArrayVec<[i32; 4], LISTED>,
+    /// The entries that the last pass takes, and that each of the others does.
+    last_pass: Range<usize>,
+    pass: Range<usize>,
 }
 
 impl Loops {
     /// Covers `len` positions, a `unit` apart, with tiles of `extent`. The loops are kept in an order
     /// that uses lines up while they are in the cache.
-    pub fn add(&mut self, unit: Offsets, len: usize, extent: usize) {
+    pub(super) fn add(&mut self, unit: Offsets, len: usize, extent: usize) {
         debug_assert!((1..=len).contains(&extent));
         let last = len - extent;
         if last == 0 {
             return;
         }
-        let steps = last.div_ceil(extent);
         let new = Loop {
-            steps,
+            steps: last.div_ceil(extent),
             step: unit * extent as isize,
-            last_step: unit * (last - (steps - 1) * extent) as isize,
             span: unit * last as isize,
             is_short_row: (1..LINE as isize).contains(&unit.dst)
                 && len * unit.dst as usize <= if len <= 48 { 16 * LINE } else { 4 * LINE }
@@ -129,56 +150,124 @@ impl Loops {
         self.list.insert(place, new);
     }
 
-    #[inline(always)]
-    pub fn innermost(&self) -> Loop {
-        self.list.first().copied().unwrap_or_default()
+    /// Whether the innermost loop is a [short row](Loop::is_short_row). It is asked before [`Self::finish`].
+    pub(super) fn starts_with_short_row(&self) -> bool {
+        self.list.first().is_some_and(|inner| inner.is_short_row)
+    }
+
+    /// About how far on the source is after so many `tiles`. It is asked before [`Self::finish`].
+    pub(super) fn source_after(&self, mut tiles: usize) -> isize {
+        let mut way = 0;
+        for each in &self.list {
+            way = each.step.src.wrapping_mul(tiles as isize);
+            if each.steps >= 8 || each.steps >= tiles {
+                break;
+            }
+            tiles = tiles.div_ceil(each.steps + 1);
+        }
+        way
+    }
+
+    /// Writes the inner loops out, once all have been added.
+    pub(super) fn finish(&mut self) {
+        self.table.push([0; 4]);
+        // No entry is further than this from the first.
+        let mut reach = 0usize;
+        while let Some(&inner) = self.list.first() {
+            let (listed, room) = (self.table.len(), LISTED / self.table.len());
+            let is_whole = inner.steps < room;
+            // A loop that does not fit is taken in passes, of which the last has entries of its own.
+            let in_pass = if is_whole { inner.steps + 1 } else { room / 2 };
+            let furthest = inner
+                .step
+                .parts()
+                .map(isize::unsigned_abs)
+                .into_iter()
+                .max();
+            reach = reach.saturating_add(furthest.unwrap_or(0).saturating_mul(in_pass));
+            if in_pass < 2 || reach > i32::MAX as usize {
+                break;
+            }
+            self.repeat(listed, &inner, 1..in_pass, 0);
+            if is_whole {
+                self.list.remove(0);
+                continue;
+            }
+            let (steps, end) = (inner.steps / in_pass, self.table.len());
+            let start = steps * in_pass;
+            self.repeat(listed, &inner, start..inner.steps + 1, start);
+            (self.pass, self.last_pass) = (0..end, end..self.table.len());
+            self.list[0] = Loop {
+                steps,
+                step: inner.step * in_pass as isize,
+                span: inner.way(start),
+                ..inner
+            };
+            return;
+        }
+        (self.pass, self.last_pass) = (0..self.table.len(), 0..self.table.len());
+    }
+
+    /// Appends the first `listed` entries for each of some `turns` of `inner`, as seen from turn `origin`.
+    fn repeat(&mut self, listed: usize, inner: &Loop, turns: Range<usize>, origin: usize) {
+        let origin = inner.way(origin).parts();
+        for turn in turns {
+            let way = inner.way(turn).parts();
+            let shift: [_; 4] = from_fn(|part| (way[part] - origin[part]) as i32);
+            for index in 0..listed {
+                let entry = self.table[index];
+                self.table.push(from_fn(|part| entry[part] + shift[part]));
+            }
+        }
     }
 
     /// `visit` is `#[inline(always)]`, and is called from one place.
     #[inline(always)]
-    pub fn for_each(&self, dst: *mut u8, src: *const u8, mut visit: impl FnMut(Tile)) {
-        let (inner, outer) = (self.innermost(), self.list.get(1..).unwrap_or_default());
-        let is_even = inner.steps == 0
-            || (inner.last_step.dst, inner.last_step.src) == (inner.step.dst, inner.step.src);
-        let (mut row, mut turns) = (
-            Tile {
-                dst,
-                src,
-                input: 0,
-                output: 0,
-            } + self.first,
-            [0; MOST],
-        );
-        let in_row = inner.steps + usize::from(is_even);
-        // An uneven last tile is a stretch of its own, which keeps the innermost loop tight.
-        let (mut tile, mut left, mut ends_row) = (row, in_row, is_even);
-        'stretches: loop {
-            loop {
-                visit(tile);
-                (tile, left) = (tile + inner.step, left - 1);
-                if left == 0 {
-                    break;
+    pub(super) fn for_each(&self, dst: *mut u8, src: *const u8, mut visit: impl FnMut(Tile)) {
+        debug_assert!(!self.pass.is_empty(), "it is finished");
+        let [pass, last_pass] = [&self.pass, &self.last_pass].map(|pass| &self.table[pass.clone()]);
+        let inner = self.list.first().copied().unwrap_or_default();
+        let mut turns = [0; MOST];
+        let mut row = Tile {
+            dst,
+            src,
+            input: 0,
+            output: 0,
+        } + self.first;
+        loop {
+            for turn in 0..inner.steps + 1 {
+                let first = row + inner.way(turn);
+                for entry in if turn < inner.steps { pass } else { last_pass } {
+                    let [dst, src, input, output] = entry.map(|part| part as isize);
+                    visit(
+                        first
+                            + Offsets {
+                                dst,
+                                src,
+                                input,
+                                output,
+                            },
+                    );
                 }
             }
-            if !ends_row {
-                (tile, left, ends_row) = (row + inner.span, 1, true);
-                continue;
+            if !self.turn_outer(&mut turns, &mut row) {
+                return;
             }
-            for (each, turn) in outer.iter().zip(&mut turns) {
-                if *turn < each.steps {
-                    *turn += 1;
-                    row = row
-                        + *if *turn == each.steps {
-                            &each.last_step
-                        } else {
-                            &each.step
-                        };
-                    (tile, left, ends_row) = (row, in_row, is_even);
-                    continue 'stretches;
-                }
-                (row, *turn) = (row + each.span * -1, 0);
-            }
-            return;
         }
+    }
+
+    /// Moves `row` on by a turn of the loops around the innermost. Says whether there was one.
+    #[inline(never)]
+    fn turn_outer(&self, turns: &mut [usize; MOST], row: &mut Tile) -> bool {
+        for (each, turn) in self.list.iter().zip(turns).skip(1) {
+            *row = *row + each.way(*turn) * -1;
+            if *turn < each.steps {
+                *turn += 1;
+                *row = *row + each.way(*turn);
+                return true;
+            }
+            *turn = 0;
+        }
+        false
     }
 }

@@ -24,7 +24,7 @@ pub(super) mod runs;
 pub(super) mod transpose;
 
 use super::copy::axes::split_inner;
-use super::isa::{LINE, prefetch};
+use super::isa::{self, LINE, prefetch};
 use crate::plan::Axis;
 
 /// How many bytes of its source a kernel asks for in advance, if it does much to each vector. Its
@@ -59,25 +59,24 @@ impl Ahead {
         self.dst | self.src != 0
     }
 
+    /// The same, but with this `distance` for the source if it has none.
+    #[inline(always)]
+    pub fn or_source(self, distance: isize) -> Self {
+        let src = if self.src == 0 { distance } else { self.src };
+        Self { src, ..self }
+    }
+
     /// Asks for what follows on runs of so many `bytes` in the destination and in the source.
     #[inline(always)]
     pub fn fetch_runs(self, dst: *const u8, src: *const u8, bytes: (usize, usize)) {
-        if self.is_some() {
-            self.fetch_lines(dst, src, bytes);
-        }
-    }
-
-    /// Out of line, so that loops without it stay tight.
-    #[cold]
-    #[inline(never)]
-    fn fetch_lines(self, dst: *const u8, src: *const u8, bytes: (usize, usize)) {
         for (start, distance, bytes) in [(dst, self.dst, bytes.0), (src, self.src, bytes.1)] {
             if distance != 0 {
-                let start = start.wrapping_offset(distance);
-                let bytes = bytes.min(AHEAD);
-                for line in 0..(start.addr() % LINE + bytes).div_ceil(LINE) {
-                    prefetch(start.wrapping_add(line * LINE));
+                // As many for every run, wherever it starts, so that the loop's end is foreseen.
+                let (start, last) = (start.wrapping_offset(distance), bytes.min(AHEAD) - 1);
+                for line in 0..last.div_ceil(LINE) {
+                    prefetch(start.wrapping_add(isa::opaque((line * LINE) as isize) as usize));
                 }
+                prefetch(start.wrapping_add(last));
             }
         }
     }

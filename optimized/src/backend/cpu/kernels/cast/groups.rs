@@ -3,7 +3,8 @@
 use std::marker::PhantomData;
 
 use crate::backend::cpu::isa::{self, LINE, Vector, VectorKernel};
-use crate::backend::cpu::kernels::{AHEAD, Ahead};
+use crate::backend::cpu::kernels::{AHEAD, Ahead, walk};
+use crate::plan::Axis;
 
 /// The elements that are converted at once.
 pub(in crate::backend::cpu) const GROUP: usize = 32;
@@ -13,6 +14,8 @@ const FEW: usize = 8;
 
 /// The arguments of a loop.
 pub(super) struct Batch {
+    pub rows: Axis,
+    /// The elements in each row.
     pub count: usize,
     /// Only some conversions multiply by it.
     pub scale: f32,
@@ -51,6 +54,60 @@ impl<C: Convert> Groups<C> {
                 .write_unaligned(C::convert::<V, N>(elements, scale));
         }
     }
+
+    /// Converts `count` elements, `N` at a time. There are none, or at least `N`.
+    #[inline(always)]
+    unsafe fn short_row<V: Vector, const N: usize>(
+        dst: *mut u8,
+        src: *const u8,
+        count: usize,
+        scale: f32,
+    ) {
+        for part in 0..count.div_ceil(N) {
+            // Hiding the position keeps this short loop from being vectorised too.
+            let at = isa::opaque((part * N).min(count - N) as isize) as usize;
+            // SAFETY: the part lies within the elements.
+            unsafe { Self::part::<V, N>(dst, src, at, scale) }
+        }
+    }
+
+    /// Converts `count` elements, which are at least a [`GROUP`].
+    #[inline(always)]
+    unsafe fn long_row<V: Vector>(
+        dst: *mut u8,
+        src: *const u8,
+        count: usize,
+        scale: f32,
+        ahead: Ahead,
+    ) {
+        let (dst_width, last) = (size_of::<C::To>(), count - GROUP);
+        // A long run takes a short first step, so that its stores are aligned.
+        let skew = if count > 16 * GROUP {
+            dst.addr() % LINE / dst_width % GROUP
+        } else {
+            0
+        };
+        let (mut at, mut next) = (0, GROUP - skew);
+        loop {
+            // A little with each group: all at once, the requests would wait for each other, and the work for them.
+            ask_for::<C::From>(src, at, ahead.src);
+            ask_for::<C::To>(dst, at, ahead.dst);
+            // SAFETY: the group starts no later than `last`.
+            unsafe {
+                if dst_width <= 8 {
+                    Self::part::<V, GROUP>(dst, src, at, scale);
+                } else {
+                    for at in (at..at + GROUP).step_by(4) {
+                        Self::part::<V, 4>(dst, src, at, scale);
+                    }
+                }
+            }
+            if at == last {
+                return;
+            }
+            (at, next) = (next.min(last), next + GROUP);
+        }
+    }
 }
 
 /// Prefetches what lies `distance` bytes past the group from element `at`, unless that is 0.
@@ -72,55 +129,31 @@ impl<C: Convert> VectorKernel for Groups<C> {
     #[inline(always)]
     unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, batch: &Batch) {
         let Batch {
+            rows,
             count,
             scale,
             mut ahead,
         } = *batch;
-        let (dst_width, src_width) = (size_of::<C::To>(), size_of::<C::From>());
-        let Some(last) = count.checked_sub(GROUP) else {
-            let step = if count < FEW { 1 } else { FEW };
-            for at in (0..count).step_by(step) {
-                // Hiding the position keeps this short loop from being vectorised too.
-                let at = isa::opaque(at.min(count - step) as isize) as usize;
-                // SAFETY: the part lies within the elements.
-                unsafe {
-                    if step == 1 {
-                        Self::part::<V, 1>(dst, src, at, scale)
-                    } else {
-                        Self::part::<V, FEW>(dst, src, at, scale)
-                    }
-                }
-            }
-            return;
-        };
-        // A long run takes a short first step, so that its stores are aligned.
-        let skew = if count > 16 * GROUP {
-            dst.addr() % LINE / dst_width % GROUP
-        } else {
-            0
-        };
-        if count * src_width > 8 * AHEAD {
+        if count * size_of::<C::From>() > 8 * AHEAD {
             ahead.src = AHEAD as isize;
         }
-        let (mut at, mut next) = (0, GROUP - skew);
-        loop {
-            // A little with each group: all at once, the requests would wait for each other, and the work for them.
-            ask_for::<C::From>(src, at, ahead.src);
-            ask_for::<C::To>(dst, at, ahead.dst);
-            // SAFETY: the group starts no later than `last`.
-            unsafe {
-                if dst_width <= 8 {
-                    Self::part::<V, GROUP>(dst, src, at, scale);
-                } else {
-                    for at in (at..at + GROUP).step_by(4) {
-                        Self::part::<V, 4>(dst, src, at, scale);
-                    }
+        // SAFETY: each row has so many elements.
+        unsafe {
+            if count >= GROUP {
+                for (dst, src) in walk(rows, dst, src) {
+                    Self::long_row::<V>(dst, src, count, scale, ahead);
+                }
+            } else if count >= FEW {
+                for (dst, src) in walk(rows, dst, src) {
+                    let bytes = (count * size_of::<C::To>(), count * size_of::<C::From>());
+                    ahead.fetch_runs(dst, src, bytes);
+                    Self::short_row::<V, FEW>(dst, src, count, scale);
+                }
+            } else {
+                for (dst, src) in walk(rows, dst, src) {
+                    Self::short_row::<V, 1>(dst, src, count, scale);
                 }
             }
-            if at == last {
-                return;
-            }
-            (at, next) = (next.min(last), next + GROUP);
         }
     }
 }

@@ -26,10 +26,11 @@ use arrayvec::ArrayVec;
 
 use self::groups::Batch;
 pub(in crate::backend::cpu) use self::groups::GROUP;
-use super::Ahead;
+use super::{Ahead, walk};
 use crate::DType;
+use crate::backend::cpu::copy::axes::UNIT;
 use crate::backend::cpu::isa::{Entry, InstructionSet};
-use crate::plan::Op;
+use crate::plan::{Axis, Op};
 
 /// As from bool to `u8`, to `f32`, times a scale, and to the destination.
 const MOST_STEPS: usize = 4;
@@ -122,28 +123,44 @@ impl Cast {
     #[inline]
     pub unsafe fn run(&self, dst: *mut u8, src: *const u8, count: usize) {
         // SAFETY: the caller's promise.
-        unsafe { self.run_looking(dst, src, count, Ahead::default()) }
+        unsafe { self.run_rows(dst, src, UNIT, count, Ahead::default()) }
     }
 
     /// # Safety
-    /// As [`Self::run`].
-    pub unsafe fn run_looking(&self, dst: *mut u8, src: *const u8, count: usize, ahead: Ahead) {
-        const BATCH: usize = 256;
-
-        if let [(only, scale)] = self.steps[..] {
-            // SAFETY: the caller's promise.
-            return unsafe {
-                only(
+    /// As [`Self::run`], for each of the `rows`.
+    #[inline]
+    pub unsafe fn run_rows(
+        &self,
+        dst: *mut u8,
+        src: *const u8,
+        rows: Axis,
+        count: usize,
+        ahead: Ahead,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.steps[..] {
+                [(only, scale)] => only(
                     dst,
                     src,
                     &Batch {
+                        rows,
                         count,
                         scale,
                         ahead,
                     },
-                )
-            };
+                ),
+                _ => walk(rows, dst, src)
+                    .for_each(|(dst, src)| self.run_steps(dst, src, count, ahead)),
+            }
         }
+    }
+
+    /// # Safety
+    /// As [`Self::run`].
+    unsafe fn run_steps(&self, dst: *mut u8, src: *const u8, count: usize, ahead: Ahead) {
+        const BATCH: usize = 256;
+
         let mut between = [MaybeUninit::<[f64; BATCH]>::uninit(); 2];
         let between = between.as_mut_ptr();
         for done in (0..count).step_by(BATCH) {
@@ -166,6 +183,7 @@ impl Cast {
                         output,
                         input,
                         &Batch {
+                            rows: UNIT,
                             count,
                             scale,
                             ahead,

@@ -26,8 +26,7 @@ use super::loops::{Loops, Tile};
 use super::transpose::within_lanes;
 use super::{Ahead, rarely};
 use crate::backend::cpu::isa::{
-    self, Entry, LANE, PermuteKernel, Permutes, Store, VECTOR, Vector, VectorKernel, WIDEST,
-    Windows,
+    self, Entry, LANE, PermuteKernel, Permutes, Store, VECTOR, WIDEST, Windows,
 };
 
 /// Where windows start, from a tile's offset.
@@ -61,78 +60,6 @@ impl Permute {
         // SAFETY: the caller's promise.
         unsafe { self.entry.expect("it is planned")(dst, src, self) }
     }
-
-    #[inline(always)]
-    fn ahead(&self) -> Ahead {
-        let src = if self.ahead.src == 0 {
-            self.nearby
-        } else {
-            self.ahead.src
-        };
-        Ahead { src, ..self.ahead }
-    }
-
-    /// Calls `copy` for each input and its output, where they come in pairs.
-    #[inline(always)]
-    fn for_each_pair(&self, dst: *mut u8, src: *const u8, copy: impl Fn(*mut u8, *const u8)) {
-        debug_assert_eq!(self.inputs.len(), self.outputs.len());
-        let (ahead, inputs, outputs) = (self.ahead(), &self.inputs[..], &self.outputs[..]);
-        if let [input] = *inputs
-            && ahead.dst == 0
-        {
-            return self.loops.for_each(
-                dst,
-                src.wrapping_offset(input as isize),
-                #[inline(always)]
-                |tile| {
-                    isa::prefetch(tile.src.wrapping_offset(ahead.src));
-                    copy(tile.dst, tile.src);
-                },
-            );
-        }
-        macro_rules! each {
-            ($prefetches:literal) => {
-                self.loops.for_each(
-                    dst,
-                    src,
-                    #[inline(always)]
-                    |tile| {
-                        for (&output, &input) in outputs.iter().zip(inputs) {
-                            let (dst, src) = (
-                                tile.dst.wrapping_offset(output as isize),
-                                tile.src.wrapping_offset(input as isize),
-                            );
-                            if $prefetches {
-                                isa::prefetch(src.wrapping_offset(ahead.src));
-                                isa::prefetch(dst.wrapping_offset(ahead.dst));
-                            }
-                            copy(dst, src);
-                        }
-                    },
-                )
-            };
-        }
-        if ahead.is_some() {
-            each!(true)
-        } else {
-            each!(false)
-        }
-    }
-}
-
-/// Single elements of `W` bytes, where no shape pays and the inner loops are too short to run as they are.
-struct Singles<const W: usize>;
-
-impl<const W: usize> VectorKernel for Singles<W> {
-    type Args = Permute;
-
-    #[inline(always)]
-    unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, permute: &Permute) {
-        // SAFETY: the pairs are the layout's elements.
-        permute.for_each_pair(dst, src, |dst, src| unsafe {
-            dst.copy_from_nonoverlapping(src, W)
-        });
-    }
 }
 
 /// Direct tiles.
@@ -143,16 +70,24 @@ impl PermuteKernel for Direct {
 
     #[inline(always)]
     unsafe fn run<V: Permutes>(dst: *mut u8, src: *const u8, permute: &Permute) {
-        // SAFETY: the pairs are windows within the layout, and the shuffles are made for those.
+        let ahead = permute.ahead.or_source(permute.nearby);
+        let src = src.wrapping_offset(permute.inputs[0] as isize);
+        // SAFETY: the loops visit windows within the layout, and the shuffles are made for those.
         unsafe {
             let shuffles = V::shuffles(&permute.windows, true);
             macro_rules! each {
                 ($store:expr) => {
-                    permute.for_each_pair(
+                    permute.loops.for_each(
                         dst,
                         src,
                         #[inline(always)]
-                        |dst, src| V::move_window(dst, src, $store, &shuffles),
+                        |Tile { dst, src, .. }| {
+                            isa::prefetch(src.wrapping_offset(ahead.src));
+                            if ahead.dst != 0 {
+                                isa::prefetch(dst.wrapping_offset(ahead.dst));
+                            }
+                            V::move_window(dst, src, $store, &shuffles)
+                        },
                     )
                 };
             }
@@ -200,7 +135,7 @@ impl<const CELL: usize, const N: usize> Transposed<CELL, N> {
             ..
         } = *permute;
         let (ahead, whole_until) = (
-            permute.ahead(),
+            permute.ahead,
             src.addr().saturating_add_signed(permute.whole_lanes_until),
         );
         assert!((1..=N).contains(&outputs_in_tile));

@@ -2,10 +2,10 @@
 
 use super::groups::Groups;
 use super::shape::Shape;
-use super::{Direct, Permute, Singles, Table, Transposed, shuffles};
+use super::{Direct, Permute, Table, Transposed, shuffles};
 use crate::backend::cpu::copy::axes::{self, SRC};
 use crate::backend::cpu::copy::job::Liberties;
-use crate::backend::cpu::isa::{InstructionSet, LANE, WIDEST};
+use crate::backend::cpu::isa::{InstructionSet, LANE};
 use crate::backend::cpu::kernels::loops::Offsets;
 use crate::backend::cpu::steering::Kernel;
 use crate::backend::cpu::tuning::Tuning;
@@ -54,7 +54,7 @@ impl Permute {
             }
         }
         if shape.cycles == usize::MAX || !tuning.prefers_permutes(shape.cycles, items, width) {
-            return self.plan_singles(axes, width, tuning);
+            return None;
         }
 
         if let Some(groups) = &groups {
@@ -71,9 +71,7 @@ impl Permute {
         }
         shuffles::fill(&mut self.windows, &shape, width);
         let kernel = if shape.is_direct() {
-            self.list_short_loops()?;
-            let tiles = WINDOWS_AHEAD.div_ceil(self.inputs.len());
-            self.nearby = self.loops.innermost().step.src.wrapping_mul(tiles as isize);
+            self.nearby = self.loops.source_after(WINDOWS_AHEAD);
             Kernel::Shuffle
         } else {
             self.assign_lanes(&shape, isa);
@@ -91,6 +89,7 @@ impl Permute {
             };
             Kernel::Permute
         };
+        self.loops.finish();
         self.windows.prepare(
             isa,
             shape.is_direct(),
@@ -114,28 +113,6 @@ impl Permute {
         Some(kernel)
     }
 
-    fn plan_singles(&mut self, axes: &[Axis], width: usize, tuning: Tuning) -> Option<Kernel> {
-        if tuning.isa.has_masks() || !tuning.plans_ahead(axes::count(axes)) {
-            return None;
-        }
-        let portable = InstructionSet::Portable;
-        self.entry = Some(match width {
-            1 => portable.entry::<Singles<1>>(),
-            2 => portable.entry::<Singles<2>>(),
-            4 => portable.entry::<Singles<4>>(),
-            8 => portable.entry::<Singles<8>>(),
-            16 => portable.entry::<Singles<16>>(),
-            _ => return None,
-        });
-        self.inputs.push(0);
-        self.outputs.push(0);
-        for &axis in axes {
-            self.loops.add(Offsets::of(axis), axis.len, 1);
-        }
-        self.list_short_loops()?;
-        (self.inputs.len() > 1).then_some(Kernel::Listed)
-    }
-
     /// Lists the windows of a tile, and the loops over tiles.
     fn list(&mut self, shape: &Shape) -> Option<()> {
         self.inputs.push(shape.lowest() as i32);
@@ -149,24 +126,6 @@ impl Permute {
             }
             self.loops
                 .add(Offsets::of(cut.axis), cut.axis.len, cut.extent.into());
-        }
-        Some(())
-    }
-
-    /// With nothing to transpose, the tables are free to stand in for short loops.
-    fn list_short_loops(&mut self) -> Option<()> {
-        while let [short, _, ..] = self.loops.list[..]
-            && short.steps < 8
-            && self.inputs.len() * (short.steps + 1) <= WIDEST
-        {
-            let later = || {
-                (1..short.steps as isize)
-                    .map(|turn| short.step * turn)
-                    .chain([short.span])
-            };
-            repeat(&mut self.inputs, later().map(|way| way.src))?;
-            repeat(&mut self.outputs, later().map(|way| way.dst))?;
-            self.loops.list.remove(0);
         }
         Some(())
     }

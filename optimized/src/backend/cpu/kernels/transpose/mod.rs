@@ -23,6 +23,8 @@ pub(in crate::backend::cpu) struct Transpose {
     /// Whether a row of a tile is a line, even where that takes two vectors.
     fills_lines: bool,
     pub ahead: Ahead,
+    /// How far on to ask for the source where nothing is known to be `ahead`, or 0.
+    nearby: isize,
     /// Whether it stores past the caches, if the destination starts on a line. Then no two tiles overlap.
     pub streams: bool,
 }
@@ -85,6 +87,11 @@ impl Transpose {
         for &axis in outer[..index].iter().chain(&outer[index + 1..]) {
             self.loops.add(Offsets::of(axis), axis.len, 1);
         }
+        // Then it reads from more places than a processor follows by itself.
+        if self.loops.starts_with_short_row() && across.src.unsigned_abs() > 4 * LINE {
+            self.nearby = (2 * LINE) as isize;
+        }
+        self.loops.finish();
         (self.between.dst, self.between.src, self.rows) = (down.dst, across.src, down.len);
         self.fills_lines = columns * width == LINE;
         self.streams = stream
@@ -122,12 +129,8 @@ impl<const W: usize, const N: usize> PermuteKernel for Tiles<W, N> {
 
     #[inline(always)]
     unsafe fn run<V: Permutes>(dst: *mut u8, src: *const u8, plan: &Transpose) {
-        let (pitch, stride, mut ahead) = (plan.between.dst, plan.between.src, plan.ahead);
-        if ahead.src == 0 && plan.loops.innermost().is_short_row && stride.unsigned_abs() > 4 * LINE
-        {
-            // It reads from more places than a processor follows by itself.
-            ahead.src = (2 * LINE) as isize;
-        }
+        let (pitch, stride) = (plan.between.dst, plan.between.src);
+        let ahead = plan.ahead.or_source(plan.nearby);
         macro_rules! each {
             ($parts:literal, $streams:literal) => {
                 plan.loops.for_each(dst, src, #[inline(always)] |Tile { dst, mut src, .. }| {
