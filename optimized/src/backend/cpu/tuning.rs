@@ -140,10 +140,12 @@ impl Tuning {
         bytes > 256 << 10 || self.settings.small_tiles || self.settings.eager_streaming
     }
 
-    /// Whether work that touches so many `bytes` comes partly from memory. From a cache, asking for
+    /// Whether work that touches so many `bytes`, within a `span`, comes partly from memory. From a cache, asking for
     /// lines in advance costs more than it saves.
-    pub(super) fn prefetches(self, bytes: usize) -> bool {
-        bytes > 14 << 20 || self.settings.eager_streaming
+    pub(super) fn prefetches(self, bytes: usize, span: usize) -> bool {
+        // A processor fetches some of the gaps too.
+        bytes.max(span.min(bytes.saturating_add(bytes / 2))) > 14 << 20
+            || self.settings.eager_streaming
     }
 
     /// Whether rows of so many `bytes` gain more from starting on a line than a pass over their heads costs.

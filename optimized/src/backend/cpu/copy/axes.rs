@@ -53,6 +53,21 @@ pub(crate) fn is_gapless(axes: &[Axis], side: Side, width: usize) -> bool {
     moving(axes, side).iter().try_fold(width, grow).is_some()
 }
 
+/// The bytes in each stretch of `side` that skips no line, and the axes that lead from the lowest stretch to the
+/// others, with their strides as the destination's.
+pub(crate) fn stretches(axes: &[Axis], side: Side, width: usize) -> (usize, Axes) {
+    let (mut bytes, mut starts) = (width, Axes::new());
+    for &(stride, len) in &moving(axes, side) {
+        if starts.is_empty() && stride < bytes + LINE {
+            bytes += stride * (len - 1);
+        } else {
+            let dst = stride as isize;
+            starts.insert(0, Axis { len, dst, src: 0 });
+        }
+    }
+    (bytes, starts)
+}
+
 /// About how many contiguous bytes take as long to move as `side` does: the cache lines that it
 /// touches, and more where each needs an address translation of its own.
 pub(crate) fn cost(axes: &[Axis], side: Side, width: usize) -> usize {

@@ -6,11 +6,13 @@ use super::axes::{self, Axes, DST};
 use super::job::Liberties;
 use crate::backend::cpu::isa::{self, Entry, InstructionSet, LANE, LINE, VECTOR};
 use crate::backend::cpu::kernels::items::Listed;
+use crate::backend::cpu::kernels::loops::Loops;
+use crate::backend::cpu::kernels::next::Next;
 use crate::backend::cpu::kernels::periodic::{Pixel, channels::Channels, pattern::Pattern};
 use crate::backend::cpu::kernels::permute::Permute;
 use crate::backend::cpu::kernels::runs::{self, StreamedRuns};
 use crate::backend::cpu::kernels::transpose::Transpose;
-use crate::backend::cpu::kernels::{Ahead, Block, items, reverse};
+use crate::backend::cpu::kernels::{Block, items, reverse};
 use crate::backend::cpu::steering::Kernel;
 use crate::backend::cpu::tuning::Tuning;
 use crate::layout::strided::sort_axes;
@@ -90,21 +92,37 @@ impl Copier {
         }
     }
 
-    /// Has it ask for the lines that lie `ahead` of those that it moves.
-    #[inline]
-    pub fn looking(&mut self, mut ahead: Ahead) -> &Self {
-        if self.streams {
-            ahead.dst = 0;
+    /// As [`Self::run`], while it asks for the lines of the `next` tile.
+    ///
+    /// # Safety
+    /// As [`Self::run`].
+    pub unsafe fn run_before(&mut self, dst: *mut u8, src: *const u8, next: Next) {
+        // SAFETY: the caller's promise, and `next` is forgotten in time.
+        unsafe {
+            self.ask_for(if self.streams {
+                next.only_source()
+            } else {
+                next
+            });
+            self.run(dst, src);
+            self.ask_for(Next::default());
         }
-        match &mut self.inner {
-            Inner::Block(_, block) => block.ahead = ahead,
-            Inner::Listed(_, listed) => listed.ahead = ahead,
-            Inner::Channels(_, channels) => channels.ahead = ahead,
-            Inner::Transpose(transpose) => transpose.ahead = ahead,
-            Inner::Permute(permute) => permute.ahead = ahead,
-            _ => {}
-        }
-        self
+    }
+
+    /// # Safety
+    /// As [`Loops::ask_for`].
+    unsafe fn ask_for(&mut self, next: Next) {
+        let loops: &mut Loops = match &mut self.inner {
+            Inner::Nothing | Inner::Pattern(..) => return,
+            Inner::Block(_, Block { ahead, .. }) | Inner::Channels(_, Channels { ahead, .. }) => {
+                return *ahead = next.ahead;
+            }
+            Inner::Listed(_, listed) => &mut listed.loops,
+            Inner::Transpose(transpose) => &mut transpose.loops,
+            Inner::Permute(permute) => &mut permute.loops,
+        };
+        // SAFETY: the caller's promise.
+        unsafe { loops.ask_for(next) }
     }
 
     /// # Safety

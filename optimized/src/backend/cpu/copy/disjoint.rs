@@ -23,7 +23,7 @@ pub(crate) unsafe fn run(job: &Job) {
         return unsafe { run_straight(job) };
     }
     let job = Job {
-        prefetches: tuning.prefetches(job.cost()),
+        prefetches: tuning.prefetches(job.cost(), span),
         ..job.clone()
     };
     // SAFETY: the parts write different elements, and `share` keeps their blends apart.
@@ -89,8 +89,8 @@ unsafe fn run_large(job: &Job) {
                 &job.axes,
                 job.tuning.block_bytes(job.prefetches) / job.dst_width,
             );
-            tiling.for_each_looking_ahead(job, plan, |copier, dst, src, ahead| {
-                copier.looking(ahead).run(dst, src)
+            tiling.for_each_looking_ahead(job, plan, |copier, dst, src, next| {
+                copier.run_before(dst, src, next)
             });
         }
     }

@@ -3,14 +3,14 @@
 //! That fuses a cast with any layout's kernel, and reads all of a tile before writing any of it.
 
 use std::cmp::Reverse;
-use std::mem::{MaybeUninit, take};
+use std::mem::MaybeUninit;
 
 use super::axes::{self, Axes, DST, SRC, Side};
 use super::copier::Copier;
 use super::job::{Job, Liberties};
 use super::tiles::{Order, Tiling};
-use crate::backend::cpu::kernels::Ahead;
 use crate::backend::cpu::kernels::cast::GROUP;
+use crate::backend::cpu::kernels::next::Next;
 use crate::backend::cpu::steering::Kernel;
 use crate::backend::cpu::tuning::TILE_BYTES;
 use crate::layout::strided::sort_axes;
@@ -224,7 +224,7 @@ pub(crate) unsafe fn run(job: &Job, order: Order, packing: Packing) {
         job.tuning.record(Kernel::Cast);
     }
     let route = Route::new(job, order, packing);
-    let run = |stages: &mut Stages, dst: *mut u8, src: *const u8, mut ahead: Ahead| {
+    let run = |stages: &mut Stages, dst: *mut u8, src: *const u8, mut next: Next| {
         let (dst, mut src) = (
             dst.wrapping_offset(stages.first.0),
             src.wrapping_offset(stages.first.1),
@@ -233,20 +233,15 @@ pub(crate) unsafe fn run(job: &Job, order: Order, packing: Packing) {
         // one before it wrote, and none has the job's memory on both sides if that overlaps.
         unsafe {
             if route.gathers {
-                stages
-                    .gather
-                    .looking(Ahead {
-                        dst: 0,
-                        src: take(&mut ahead.src),
-                    })
-                    .run(input, src);
+                stages.gather.run_before(input, src, next.only_source());
+                next = next.only_destination();
                 src = input;
             }
             if let Some(cast) = job.cast {
                 let (starts, length) = &stages.rows;
                 let (converted, ahead) = match route.scatters {
-                    true => (output, Ahead { dst: 0, ..ahead }),
-                    false => (dst, ahead),
+                    true => (output, next.only_source().ahead),
+                    false => (dst, next.ahead),
                 };
                 let (starts, rows) = axes::split_inner(starts);
                 axes::for_each_offset(starts, |to, from| {
@@ -255,10 +250,7 @@ pub(crate) unsafe fn run(job: &Job, order: Order, packing: Packing) {
                 src = converted;
             }
             if route.scatters {
-                stages
-                    .scatter
-                    .looking(Ahead { src: 0, ..ahead })
-                    .run(dst, src);
+                stages.scatter.run_before(dst, src, next.only_destination());
             }
         }
     };

@@ -1,10 +1,11 @@
 //! Cuts a job into tiles that fit a cache.
 
-use super::axes;
+use super::axes::{self, DST, SRC};
 use super::job::Job;
 use crate::MAX_RANK;
 use crate::backend::cpu::isa::LINE;
 use crate::backend::cpu::kernels::Ahead;
+use crate::backend::cpu::kernels::next::{LineList, Next};
 use crate::backend::cpu::steering::Kernel;
 use crate::layout::strided::PerAxis;
 use crate::plan::Axis;
@@ -106,26 +107,26 @@ impl Tiling {
         });
     }
 
-    /// As [`Self::for_each`], with the way from each tile to the next. Plans are made in place, since they are large.
+    /// As [`Self::for_each`], with the tile that comes next. Plans are made in place, since they are large.
     #[inline(never)]
     pub fn for_each_looking_ahead<P: Default>(
         &self,
         job: &Job,
         plan: impl Fn(&mut P, &[Axis]),
-        mut run: impl FnMut(&mut P, *mut u8, *const u8, Ahead),
+        mut run: impl FnMut(&mut P, *mut u8, *const u8, Next),
     ) {
         let mut plans: [Option<P>; 4] = [const { None }; 4];
-        self.visit(job, &mut |shape, tile, dst, src, ahead| {
+        self.visit(job, &mut |shape, tile, dst, src, next| {
             let is_new = plans[shape].is_none();
             let slot = plans[shape].get_or_insert_default();
             if is_new {
                 plan(slot, tile);
             }
-            run(slot, dst, src, ahead)
+            run(slot, dst, src, next)
         });
     }
 
-    /// Calls `visit` with a number below 4 for each tile's shape, its axes, its addresses, and the way to the next.
+    /// Calls `visit` with a number below 4 for each tile's shape, its axes, its addresses, and the next.
     fn visit(&self, job: &Job, visit: &mut Visit) {
         let (axes, extents) = (&job.axes[..], &self.extents[..]);
         // The axes that are cut, innermost first.
@@ -144,6 +145,14 @@ impl Tiling {
             Order::Descending => ((axes[index].len - 1) / extents[index] - turn) * extents[index],
             _ => turn * extents[index],
         };
+        // A smaller tile has some of the lines of a whole one.
+        let mut lines = [LineList::default(), LineList::default()];
+        if job.prefetches && !cut.is_empty() {
+            cut.iter()
+                .for_each(|&index| tile[index].len = extents[index]);
+            lines[0].fill(&tile, DST, job.dst_width);
+            lines[1].fill(&tile, SRC, job.src_width);
+        }
         let (mut dst, mut src) = (job.dst, job.src);
         for &index in &cut {
             let start = first_position(index, 0) as isize;
@@ -153,7 +162,7 @@ impl Tiling {
             );
         }
         loop {
-            let (mut shape, mut next, mut carries) = (0, Ahead::default(), true);
+            let (mut shape, mut ahead, mut carries) = (0, Ahead::default(), true);
             for (&index, turn) in cut.iter().zip(&mut turns) {
                 let (axis, extent, start) =
                     (axes[index], extents[index], first_position(index, *turn));
@@ -165,21 +174,33 @@ impl Tiling {
                     carries = (*turn + 1) * extent >= axis.len;
                     *turn = if carries { 0 } else { *turn + 1 };
                     let step = first_position(index, *turn) as isize - start as isize;
-                    (next.dst, next.src) = (next.dst + step * axis.dst, next.src + step * axis.src);
+                    ahead.dst += step * axis.dst;
+                    ahead.src += step * axis.src;
                 }
             }
-            let ahead = if job.prefetches && !carries {
-                next
-            } else {
-                Ahead::default()
+            let (to, from) = (
+                dst.wrapping_offset(ahead.dst),
+                src.wrapping_offset(ahead.src),
+            );
+            let next = Next {
+                ahead,
+                dst: lines[0].from(to),
+                src: lines[1].from(from),
             };
-            visit(shape, &tile, dst, src, ahead);
+            let asks = job.prefetches && !carries;
+            visit(
+                shape,
+                &tile,
+                dst,
+                src,
+                if asks { next } else { Next::default() },
+            );
             if carries {
                 return;
             }
-            (dst, src) = (dst.wrapping_offset(next.dst), src.wrapping_offset(next.src));
+            (dst, src) = (to, from);
         }
     }
 }
 
-type Visit<'a> = dyn FnMut(usize, &[Axis], *mut u8, *const u8, Ahead) + 'a;
+type Visit<'a> = dyn FnMut(usize, &[Axis], *mut u8, *const u8, Next) + 'a;

@@ -73,9 +73,8 @@ impl Items for Block {
 /// Items along any axes, reached through a table. It is for axes that are too short to loop over.
 #[derive(Clone, Default)]
 pub(in crate::backend::cpu) struct Listed {
-    loops: Loops,
+    pub loops: Loops,
     width: usize,
-    pub ahead: Ahead,
 }
 
 impl Listed {
@@ -92,7 +91,7 @@ impl Listed {
 impl Items for Listed {
     #[inline(always)]
     fn width_and_ahead(&self) -> (usize, Ahead) {
-        (self.width, self.ahead)
+        (self.width, Ahead::default())
     }
 
     #[inline(always)]

@@ -4,10 +4,13 @@
 //! table, and the outer ones replay it: so a tile costs the same to reach however short the axes are.
 
 use std::array::from_fn;
+use std::mem::transmute;
+use std::num::NonZero;
 use std::ops::{Add, Mul, Range};
 
 use arrayvec::ArrayVec;
 
+use super::next::{Lines, Next};
 use crate::MAX_RANK;
 use crate::backend::cpu::isa::LINE;
 use crate::plan::Axis;
@@ -44,6 +47,16 @@ impl Offsets {
             dst: axis.dst,
             src: axis.src,
             ..Self::default()
+        }
+    }
+
+    #[inline(always)]
+    fn from_entry([dst, src, input, output]: [i32; 4]) -> Self {
+        Self {
+            dst: dst as isize,
+            src: src as isize,
+            input: input as isize,
+            output: output as isize,
         }
     }
 
@@ -126,6 +139,26 @@ pub(in crate::backend::cpu) struct Loops {
     /// The entries that the last pass takes, and that each of the others does.
     last_pass: Range<usize>,
     pass: Range<usize>,
+    /// Nothing, except while a copier runs with a next tile.
+    asks: Asks,
+}
+
+/// The lines of the work that comes next, shared out among the tiles of this.
+#[derive(Clone, Copy, Default)]
+struct Asks {
+    /// In the destination and the source. Each has the number to ask for at once.
+    sides: [(Lines<'static>, usize); 2],
+    /// The tiles from one request to the next.
+    tiles: Option<NonZero<usize>>,
+}
+
+impl Asks {
+    #[inline(always)]
+    fn fetch(&mut self) {
+        for (lines, count) in &mut self.sides {
+            lines.fetch(*count);
+        }
+    }
 }
 
 impl Loops {
@@ -148,11 +181,6 @@ impl Loops {
         let rank = |each: &Loop| (!each.is_short_row, each.remoteness());
         let place = self.list.partition_point(|each| rank(each) <= rank(&new));
         self.list.insert(place, new);
-    }
-
-    /// Whether the innermost loop is a [short row](Loop::is_short_row). It is asked before [`Self::finish`].
-    pub(super) fn starts_with_short_row(&self) -> bool {
-        self.list.first().is_some_and(|inner| inner.is_short_row)
     }
 
     /// About how far on the source is after so many `tiles`. It is asked before [`Self::finish`].
@@ -221,13 +249,41 @@ impl Loops {
         }
     }
 
+    /// Has [`Self::for_each`] ask for the lines of `next` as it goes, a few at a time: all at once, the requests would
+    /// wait for each other, and the work for them.
+    ///
+    /// # Safety
+    /// This is called again before the borrow of those lines ends.
+    pub unsafe fn ask_for(&mut self, next: Next) {
+        const AT_ONCE: usize = 24;
+        // SAFETY: only the lifetime changes, and the caller ends it in time.
+        let sides = unsafe { transmute::<[Lines; 2], [Lines<'static>; 2]>([next.dst, next.src]) };
+        let lines = sides[0].len() + sides[1].len();
+        if lines == 0 {
+            self.asks = Asks::default();
+            return;
+        }
+        let mut loops = self.list.iter();
+        let early_passes = loops.next().map_or(0, |inner| inner.steps);
+        let rows: usize = loops.map(|each| each.steps + 1).product();
+        let parts = |tiles: usize| {
+            rows * (early_passes * self.pass.len().div_ceil(tiles)
+                + self.last_pass.len().div_ceil(tiles))
+        };
+        let tiles = (parts(1).saturating_mul(AT_ONCE) / lines).clamp(1, LISTED);
+        self.asks = Asks {
+            sides: sides.map(|side| (side, side.len().div_ceil(parts(tiles)))),
+            tiles: NonZero::new(tiles),
+        };
+    }
+
     /// `visit` is `#[inline(always)]`, and is called from one place.
     #[inline(always)]
     pub(super) fn for_each(&self, dst: *mut u8, src: *const u8, mut visit: impl FnMut(Tile)) {
         debug_assert!(!self.pass.is_empty(), "it is finished");
         let [pass, last_pass] = [&self.pass, &self.last_pass].map(|pass| &self.table[pass.clone()]);
         let inner = self.list.first().copied().unwrap_or_default();
-        let mut turns = [0; MOST];
+        let (mut turns, mut asks) = ([0; MOST], self.asks);
         let mut row = Tile {
             dst,
             src,
@@ -237,17 +293,14 @@ impl Loops {
         loop {
             for turn in 0..inner.steps + 1 {
                 let first = row + inner.way(turn);
-                for entry in if turn < inner.steps { pass } else { last_pass } {
-                    let [dst, src, input, output] = entry.map(|part| part as isize);
-                    visit(
-                        first
-                            + Offsets {
-                                dst,
-                                src,
-                                input,
-                                output,
-                            },
-                    );
+                let entries = if turn < inner.steps { pass } else { last_pass };
+                for part in entries.chunks(asks.tiles.map_or(LISTED, NonZero::get)) {
+                    if asks.tiles.is_some() {
+                        asks.fetch();
+                    }
+                    for &entry in part {
+                        visit(first + Offsets::from_entry(entry));
+                    }
                 }
             }
             if !self.turn_outer(&mut turns, &mut row) {
@@ -269,5 +322,60 @@ impl Loops {
             *turn = 0;
         }
         false
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The destination offsets of the tiles, for axes given as (stride, positions, extent of a tile).
+    fn visited(axes: &[(isize, usize, usize)]) -> Vec<usize> {
+        let (mut loops, mut seen) = (Loops::default(), vec![]);
+        for &(dst, len, extent) in axes {
+            loops.add(
+                Offsets::of(Axis {
+                    len,
+                    dst,
+                    src: -dst,
+                }),
+                len,
+                extent,
+            );
+        }
+        loops.finish();
+        loops.for_each(std::ptr::null_mut(), std::ptr::null(), |tile| {
+            assert_eq!(tile.src.addr(), tile.dst.addr().wrapping_neg());
+            seen.push(tile.dst.addr());
+        });
+        seen.sort_unstable();
+        seen
+    }
+
+    #[test]
+    #[cfg_attr(miri, ignore = "it has no unsafe code")]
+    fn each_tile_is_visited_once_however_the_table_divides_them() {
+        let rng = &mut fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            // The longest strides do not fit the table.
+            let mut stride = 1 << [0, 0, 20, 28][rng.usize(..4)];
+            let (mut axes, mut expected) = (vec![], vec![0]);
+            for _ in 0..rng.usize(..5) {
+                let most = [3, 10, 70, 300][rng.usize(..4)];
+                let (tiles, extent) = (
+                    rng.usize(1..most).min(3000 / expected.len()),
+                    rng.usize(1..4),
+                );
+                let len = (tiles * extent - rng.usize(..extent)).max(extent);
+                let starts = (0..tiles).map(|tile| (tile * extent).min(len - extent) * stride);
+                expected = starts
+                    .flat_map(|start| expected.iter().map(move |at| start + at))
+                    .collect();
+                axes.push((stride as isize, len, extent));
+                stride *= len;
+            }
+            expected.sort_unstable();
+            assert_eq!(visited(&axes), expected, "{axes:?}");
+        }
     }
 }

@@ -16,7 +16,8 @@ macro_rules! unrolled {
 pub(super) mod cast;
 
 pub(super) mod items;
-mod loops;
+pub(super) mod loops;
+pub(super) mod next;
 pub(super) mod periodic;
 pub(super) mod permute;
 pub(super) mod reverse;
@@ -57,13 +58,6 @@ impl Ahead {
     #[inline(always)]
     pub fn is_some(self) -> bool {
         self.dst | self.src != 0
-    }
-
-    /// The same, but with this `distance` for the source if it has none.
-    #[inline(always)]
-    pub fn or_source(self, distance: isize) -> Self {
-        let src = if self.src == 0 { distance } else { self.src };
-        Self { src, ..self }
     }
 
     /// Asks for what follows on runs of so many `bytes` in the destination and in the source.

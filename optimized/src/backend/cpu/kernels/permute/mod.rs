@@ -23,8 +23,8 @@ mod shuffles;
 use arrayvec::ArrayVec;
 
 use super::loops::{Loops, Tile};
+use super::rarely;
 use super::transpose::within_lanes;
-use super::{Ahead, rarely};
 use crate::backend::cpu::isa::{
     self, Entry, LANE, PermuteKernel, Permutes, Store, VECTOR, WIDEST, Windows,
 };
@@ -37,7 +37,7 @@ type Table = ArrayVec<i32, { groups::LONGEST + WIDEST }>;
 pub(in crate::backend::cpu) struct Permute {
     entry: Option<Entry<Self>>,
     windows: Windows,
-    loops: Loops,
+    pub loops: Loops,
     /// A tile takes consecutive entries of each. The last input is repeated to fill any lane.
     inputs: Table,
     outputs: Table,
@@ -47,8 +47,7 @@ pub(in crate::backend::cpu) struct Permute {
     outputs_in_tile: usize,
     /// Tiles up to this offset in the source may load whole lanes: what follows their inputs can be read.
     whole_lanes_until: isize,
-    pub ahead: Ahead,
-    /// How far on to ask for the source where nothing is known to be `ahead`, or 0.
+    /// How far on direct tiles ask for the source.
     nearby: isize,
 }
 
@@ -70,7 +69,7 @@ impl PermuteKernel for Direct {
 
     #[inline(always)]
     unsafe fn run<V: Permutes>(dst: *mut u8, src: *const u8, permute: &Permute) {
-        let ahead = permute.ahead.or_source(permute.nearby);
+        let nearby = permute.nearby;
         let src = src.wrapping_offset(permute.inputs[0] as isize);
         // SAFETY: the loops visit windows within the layout, and the shuffles are made for those.
         unsafe {
@@ -82,10 +81,7 @@ impl PermuteKernel for Direct {
                         src,
                         #[inline(always)]
                         |Tile { dst, src, .. }| {
-                            isa::prefetch(src.wrapping_offset(ahead.src));
-                            if ahead.dst != 0 {
-                                isa::prefetch(dst.wrapping_offset(ahead.dst));
-                            }
+                            isa::prefetch(src.wrapping_offset(nearby));
                             V::move_window(dst, src, $store, &shuffles)
                         },
                     )
@@ -134,10 +130,7 @@ impl<const CELL: usize, const N: usize> Transposed<CELL, N> {
             outputs_in_tile,
             ..
         } = *permute;
-        let (ahead, whole_until) = (
-            permute.ahead,
-            src.addr().saturating_add_signed(permute.whole_lanes_until),
-        );
+        let whole_until = src.addr().saturating_add_signed(permute.whole_lanes_until);
         assert!((1..=N).contains(&outputs_in_tile));
         // SAFETY: the loops visit tiles that lie within the layout and the tables, and the shuffles are made for those.
         unsafe {
@@ -145,18 +138,6 @@ impl<const CELL: usize, const N: usize> Transposed<CELL, N> {
             permute.loops.for_each(dst, src, #[inline(always)] |Tile { dst, src, input, output }| {
                 let inputs = |lane: usize| entries(&permute.inputs, input + lane * lane_step, N);
                 let outputs = entries(&permute.outputs, output, outputs_in_tile);
-                if ahead.is_some() {
-                    rarely();
-                    // Several tiles share each line of the source, and take turns to ask for the next.
-                    let turn = src.addr() / LANE % (V::BYTES / LANE);
-                    for &input in inputs(turn.min(lanes - 1)).iter().take(if ahead.src == 0 { 0 } else { N }) {
-                        isa::prefetch(src.wrapping_offset(ahead.src + LANE as isize).wrapping_offset(input as isize));
-                    }
-                    for &output in outputs.iter().take(if ahead.dst == 0 { 0 } else { N }) {
-                        isa::prefetch(dst.wrapping_offset(ahead.dst + VECTOR as isize).wrapping_offset(output as isize));
-                    }
-                }
-
                 let mut vectors = [V::splat::<1>(&0); N];
                 macro_rules! load {
                     ($whole:literal) => {{

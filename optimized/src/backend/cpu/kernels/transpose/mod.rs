@@ -5,7 +5,6 @@
 mod triples;
 
 use self::triples::Triples;
-use super::Ahead;
 use super::loops::{Loops, Offsets, Tile};
 use crate::backend::cpu::copy::axes;
 use crate::backend::cpu::isa::{self, Entry, InstructionSet, LANE, LINE, PermuteKernel, Permutes};
@@ -15,16 +14,13 @@ use crate::plan::Axis;
 #[derive(Clone, Default)]
 pub(in crate::backend::cpu) struct Transpose {
     entry: Option<Entry<Self>>,
-    loops: Loops,
+    pub loops: Loops,
     /// From one row of a tile to the next, and from one run to the next.
     between: Offsets,
     /// The length of the axis that is contiguous in the source.
     rows: usize,
     /// Whether a row of a tile is a line, even where that takes two vectors.
     fills_lines: bool,
-    pub ahead: Ahead,
-    /// How far on to ask for the source where nothing is known to be `ahead`, or 0.
-    nearby: isize,
     /// Whether it stores past the caches, if the destination starts on a line. Then no two tiles overlap.
     pub streams: bool,
 }
@@ -87,10 +83,6 @@ impl Transpose {
         for &axis in outer[..index].iter().chain(&outer[index + 1..]) {
             self.loops.add(Offsets::of(axis), axis.len, 1);
         }
-        // Then it reads from more places than a processor follows by itself.
-        if self.loops.starts_with_short_row() && across.src.unsigned_abs() > 4 * LINE {
-            self.nearby = (2 * LINE) as isize;
-        }
         self.loops.finish();
         (self.between.dst, self.between.src, self.rows) = (down.dst, across.src, down.len);
         self.fills_lines = columns * width == LINE;
@@ -130,22 +122,9 @@ impl<const W: usize, const N: usize> PermuteKernel for Tiles<W, N> {
     #[inline(always)]
     unsafe fn run<V: Permutes>(dst: *mut u8, src: *const u8, plan: &Transpose) {
         let (pitch, stride) = (plan.between.dst, plan.between.src);
-        let ahead = plan.ahead.or_source(plan.nearby);
         macro_rules! each {
             ($parts:literal, $streams:literal) => {
                 plan.loops.for_each(dst, src, #[inline(always)] |Tile { dst, mut src, .. }| {
-                    if ahead.is_some() {
-                        super::rarely();
-                        // Four tiles share each line of the source, and take turns to ask for the next.
-                        let turn = src.addr() / LANE % ($parts * V::BYTES / LANE);
-                        let first = src.wrapping_offset((turn * N) as isize * stride).wrapping_add(LANE);
-                        if ahead.src != 0 {
-                            evenly::<N>(first.wrapping_offset(ahead.src), stride).into_iter().for_each(isa::prefetch);
-                        }
-                        if ahead.dst != 0 {
-                            evenly::<N>(dst.wrapping_offset(ahead.dst).wrapping_add(LINE / 2), pitch).into_iter().for_each(isa::prefetch);
-                        }
-                    }
                     // SAFETY: the loops visit tiles that lie within the layout, and only those on whole lines stream.
                     unsafe {
                         let mut parts = [Self::load::<V>(&mut src, stride); $parts];
