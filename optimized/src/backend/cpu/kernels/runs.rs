@@ -12,9 +12,13 @@ pub(in crate::backend::cpu) trait Writer {
     const SOURCE_STEP: usize;
     /// The shortest items that are written in pairs.
     const PAIRS_FROM: usize;
+    /// The shortest that are left to [`Self::write_long`].
+    const LONG: usize;
 
     /// Where stores are aligned, they are so for the first item.
     unsafe fn write<V: Vector, const N: usize>(items: [(*mut u8, *const u8); N], width: usize);
+
+    unsafe fn write_long<V: Vector>(dst: *mut u8, src: *const u8, width: usize);
 }
 
 /// Writes a block's items as two streams where it is large enough: see [`second_stream`].
@@ -31,16 +35,15 @@ impl<K: Writer> VectorKernel for TwoStreams<K> {
             width,
             ahead,
         } = *block;
-        let half = second_stream(width, V::BYTES) * V::BYTES;
         // A multiple of this many items keeps the second of a pair aligned like the first.
-        let pairs = if half == 0 && !ahead.is_some() && width >= K::PAIRS_FROM {
+        let pairs = if !ahead.is_some() && (K::PAIRS_FROM..K::LONG).contains(&width) {
             columns.len / 2 / V::BYTES * V::BYTES
         } else {
             0
         };
         let lead = (pairs as isize * columns.dst, pairs as isize * columns.src);
         for (dst, src) in walk(rows, dst, src) {
-            // SAFETY: the pairs and the rest are the row's items, and the three parts make up a long one.
+            // SAFETY: the pairs and the rest are the row's items.
             unsafe {
                 for (dst, src) in walk(
                     Axis {
@@ -63,22 +66,13 @@ impl<K: Writer> VectorKernel for TwoStreams<K> {
                     dst.wrapping_offset(lead.0.wrapping_mul(2)),
                     src.wrapping_offset(lead.1.wrapping_mul(2)),
                 );
-                if half == 0 {
-                    for item in walk(rest, dst, src) {
-                        ahead.fetch_runs(item.0, item.1, (width, (width * K::SOURCE_STEP).max(1)));
-                        K::write::<V, 1>([item], width);
-                    }
-                    continue;
-                }
                 for (dst, src) in walk(rest, dst, src) {
-                    K::write::<V, 2>(
-                        [(dst, src), (dst.add(half), src.add(half * K::SOURCE_STEP))],
-                        half,
-                    );
-                    K::write::<V, 1>(
-                        [(dst.add(2 * half), src.add(2 * half * K::SOURCE_STEP))],
-                        width - 2 * half,
-                    );
+                    if width >= K::LONG {
+                        K::write_long::<V>(dst, src, width);
+                    } else {
+                        ahead.fetch_runs(dst, src, (width, (width * K::SOURCE_STEP).max(1)));
+                        K::write::<V, 1>([(dst, src)], width);
+                    }
                 }
             }
         }
@@ -93,6 +87,14 @@ pub(in crate::backend::cpu) struct Copied;
 impl Writer for Copied {
     const SOURCE_STEP: usize = 1;
     const PAIRS_FROM: usize = 16 * LINE;
+    const LONG: usize = 16 << 10;
+
+    /// The system's copy can write whole lines without reading them first.
+    #[inline(always)]
+    unsafe fn write_long<V: Vector>(dst: *mut u8, src: *const u8, width: usize) {
+        // SAFETY: the caller vouches for the item.
+        unsafe { ptr::copy_nonoverlapping(src, dst, width) }
+    }
 
     #[inline(always)]
     unsafe fn write<V: Vector, const N: usize>(items: [(*mut u8, *const u8); N], width: usize) {
@@ -219,6 +221,18 @@ struct Fill<const W: usize>;
 impl<const W: usize> Writer for Fill<W> {
     const SOURCE_STEP: usize = 0;
     const PAIRS_FROM: usize = 0;
+    // In shorter items, a core spends its time finding the two halves again.
+    const LONG: usize = 256 << 10;
+
+    #[inline(always)]
+    unsafe fn write_long<V: Vector>(dst: *mut u8, src: *const u8, width: usize) {
+        let half = second_stream(width, V::BYTES) * V::BYTES;
+        // SAFETY: the three parts make up the item.
+        unsafe {
+            Self::write::<V, 2>([(dst, src), (dst.add(half), src)], half);
+            Self::write::<V, 1>([(dst.add(2 * half), src)], width - 2 * half);
+        }
+    }
 
     #[inline(always)]
     unsafe fn write<V: Vector, const N: usize>(items: [(*mut u8, *const u8); N], width: usize) {

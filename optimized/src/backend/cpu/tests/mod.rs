@@ -54,6 +54,9 @@ fn runs_and_fills_at_every_length_and_misalignment() {
 #[test]
 fn long_runs_in_two_streams() {
     let mut checker = Checker::new();
+    for (width, len) in [(1, 256 << 10), (4, 70_001)] {
+        checker.check(&copy(width, &[(2, len as isize + 1, 1), (len, 1, 0)]));
+    }
     for bytes in [16 << 10, (16 << 10) + 97, 25_000] {
         let margin = bytes % 61;
         for (width, dst, src) in [
