@@ -1,4 +1,4 @@
-//! Index arrays long enough for threads: rules F2 and F3.
+//! Index arrays and masks, some long enough for threads: rules F1 to F3.
 
 use setitem::{ErrorKind, View, ViewMut, ix};
 
@@ -86,4 +86,14 @@ fn the_last_repeat_wins_on_any_number_of_threads() {
             );
         }
     }
+}
+
+#[test]
+fn one_value_of_another_dtype_is_converted_under_a_mask() -> setitem::Result<()> {
+    let mut data = [1i32, 2, 3, 4];
+    let mask = View::from_slice(&[true, false, false, true], &[4])?;
+    ViewMut::from_slice(&mut data, &[4])?
+        .assign_cast(&ix![&mask], &View::from_slice(&[-7.9f64], &[1])?)?;
+    assert_eq!(data, [-7, 2, 3, -7]);
+    Ok(())
 }

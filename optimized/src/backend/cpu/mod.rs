@@ -154,7 +154,7 @@ impl Backend for Call {
 
     unsafe fn copy_where(&mut self, plan: &MaskedPlan) -> Result<()> {
         // SAFETY: the plan's operands are borrowed.
-        unsafe { masked::run(plan) };
+        unsafe { masked::run(plan, self.computing) };
         Ok(())
     }
 

@@ -4,13 +4,13 @@
 
 mod blend;
 
+use super::computing::Computing;
 use super::copy::axes::{self, Axes, DST, SRC};
 use super::copy::copier::Copier;
 use super::copy::disjoint;
 use super::copy::job::{Job, Liberties};
 use super::copy::staged::Buffer;
 use super::isa::LINE;
-use super::kernels::cast::Cast;
 use super::steering::Kernel;
 use super::threads;
 use super::tuning::Tuning;
@@ -21,11 +21,11 @@ unsafe impl Sync for MaskedPlan {}
 
 /// # Safety
 /// As [`Backend::copy_where`](crate::backend::Backend::copy_where).
-pub(super) unsafe fn run(plan: &MaskedPlan) {
+pub(super) unsafe fn run(plan: &MaskedPlan, computing: &Computing) {
     debug_assert!(plan.copy.is_sound(), "{plan:?}");
     let (tuning, copy) = (Tuning::current(), &plan.copy);
     tuning.record(Kernel::MaskFill);
-    let cast = Cast::of_bools(copy.op, tuning.isa);
+    let cast = (computing.cast)(copy.op, tuning.isa);
     let job = &Job {
         liberties: Liberties::default(),
         ..Job::new(copy, cast.as_ref(), tuning)
