@@ -10,6 +10,7 @@ use std::ops::{Add, Mul, Range};
 
 use arrayvec::ArrayVec;
 
+use super::Ahead;
 use super::next::{Lines, Next};
 use crate::MAX_RANK;
 use crate::backend::cpu::isa::LINE;
@@ -183,11 +184,12 @@ impl Loops {
         self.list.insert(place, new);
     }
 
-    /// About how far on the source is after so many `tiles`. It is asked before [`Self::finish`].
-    pub(super) fn source_after(&self, mut tiles: usize) -> isize {
-        let mut way = 0;
+    /// About how far on each side is after so many `tiles`. It is asked before [`Self::finish`].
+    pub(super) fn way_after(&self, mut tiles: usize) -> Ahead {
+        let mut way = Ahead::default();
         for each in &self.list {
-            way = each.step.src.wrapping_mul(tiles as isize);
+            [way.dst, way.src] =
+                [each.step.dst, each.step.src].map(|step| step.wrapping_mul(tiles as isize));
             if each.steps >= 8 || each.steps >= tiles {
                 break;
             }

@@ -32,6 +32,13 @@ use crate::plan::Axis;
 /// waiting instructions would otherwise leave a core no room for the next loads.
 const AHEAD: usize = 2 << 10;
 
+/// Asks for the line at byte `at` of `dst`, just before a store there. On some processors, stores that miss the cache
+/// fetch their lines one after another, where prefetches do so side by side.
+#[inline(always)]
+fn before_store(dst: *const u8, at: usize) {
+    prefetch(dst.wrapping_add(at));
+}
+
 /// Marks a branch that should not be in the way of a tight loop.
 #[cold]
 #[inline(always)]

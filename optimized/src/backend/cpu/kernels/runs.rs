@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use super::{Block, second_stream, walk};
+use super::{Block, before_store, second_stream, walk};
 use crate::backend::cpu::isa::{self, Entry, InstructionSet, LINE, Vector, VectorKernel, WIDEST};
 use crate::plan::Axis;
 
@@ -111,6 +111,9 @@ impl Writer for Copied {
             }
             while at + 2 * V::BYTES < width {
                 for (dst, src) in items {
+                    for line in (0..2 * V::BYTES).step_by(LINE) {
+                        before_store(dst, at + line);
+                    }
                     let pair = (V::load(src.add(at)), V::load(src.add(at + V::BYTES)));
                     pair.0.store(dst.add(at));
                     pair.1.store(dst.add(at + V::BYTES));

@@ -23,8 +23,8 @@ mod shuffles;
 use arrayvec::ArrayVec;
 
 use super::loops::{Loops, Tile};
-use super::rarely;
 use super::transpose::within_lanes;
+use super::{Ahead, before_store, rarely};
 use crate::backend::cpu::isa::{
     self, Entry, LANE, PermuteKernel, Permutes, Store, VECTOR, WIDEST, Windows,
 };
@@ -47,8 +47,8 @@ pub(in crate::backend::cpu) struct Permute {
     outputs_in_tile: usize,
     /// Tiles up to this offset in the source may load whole lanes: what follows their inputs can be read.
     whole_lanes_until: isize,
-    /// How far on direct tiles ask for the source.
-    nearby: isize,
+    /// How far on direct tiles ask for their lines.
+    nearby: Ahead,
 }
 
 impl Permute {
@@ -81,7 +81,8 @@ impl PermuteKernel for Direct {
                         src,
                         #[inline(always)]
                         |Tile { dst, src, .. }| {
-                            isa::prefetch(src.wrapping_offset(nearby));
+                            isa::prefetch(src.wrapping_offset(nearby.src));
+                            isa::prefetch(dst.wrapping_offset(nearby.dst));
                             V::move_window(dst, src, $store, &shuffles)
                         },
                     )
@@ -162,7 +163,9 @@ impl<const CELL: usize, const N: usize> Transposed<CELL, N> {
                 let vectors = within_lanes::<V, CELL, N>(vectors);
                 unrolled!(i in [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15] if i < N {
                     let Some(&output) = outputs.get(i) else { return };
-                    vectors[i].store_window(dst.wrapping_offset(output as isize), store, &shuffles);
+                    let dst = dst.wrapping_offset(output as isize);
+                    before_store(dst, V::BYTES - 1);
+                    vectors[i].store_window(dst, store, &shuffles);
                 });
             });
         }

@@ -11,7 +11,7 @@ use crate::backend::cpu::steering::Kernel;
 use crate::backend::cpu::tuning::Tuning;
 use crate::plan::Axis;
 
-/// How far ahead direct tiles ask for their source.
+/// How far ahead direct tiles ask for their lines.
 const WINDOWS_AHEAD: usize = 16;
 
 /// Adds an outer axis to `table`, given the offsets of its positions after the first. `None` if one does not fit.
@@ -71,7 +71,7 @@ impl Permute {
         }
         shuffles::fill(&mut self.windows, &shape, width);
         let kernel = if shape.is_direct() {
-            self.nearby = self.loops.source_after(WINDOWS_AHEAD);
+            self.nearby = self.loops.way_after(WINDOWS_AHEAD);
             Kernel::Shuffle
         } else {
             self.assign_lanes(&shape, isa);

@@ -5,6 +5,7 @@
 mod triples;
 
 use self::triples::Triples;
+use super::before_store;
 use super::loops::{Loops, Offsets, Tile};
 use crate::backend::cpu::copy::axes;
 use crate::backend::cpu::isa::{self, Entry, InstructionSet, LANE, LINE, PermuteKernel, Permutes};
@@ -187,6 +188,10 @@ impl<const W: usize, const N: usize> Tiles<W, N> {
         streams: bool,
     ) {
         for (row, dst) in evenly::<N>(dst, pitch).into_iter().enumerate() {
+            if !streams {
+                // The next tile along the row ends there.
+                before_store(dst, 2 * LINE - 1);
+            }
             for (number, part) in parts.iter().enumerate() {
                 // SAFETY: the caller vouches for the rows, and for their alignment if they stream.
                 unsafe {
