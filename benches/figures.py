@@ -34,15 +34,16 @@ class Part:
 
 TENSORS = "numpy torch paddle"
 PACED = "--paced --peers ndarray --threads all --rounds 1"
+# In about one round in eight, a contender on two threads runs no faster than on one. So short workloads take several.
 PARTS = {
-    "slices": Part("Slices", "slices", "--rounds 2", TENSORS),
+    "slices": Part("Slices", "slices", "--rounds 5", TENSORS),
     "paced": Part("Slices, paced", "slices", PACED, TENSORS, SLEEPING),
     "spinning": Part("Paced, PyTorch spinning", "slices", PACED, "numpy torch"),
-    "variants": Part("Other shapes", "variants", "--threads all --rounds 2"),
-    "sweep": Part("Random layouts", "", "--sweep 100 --count 200 --peers ndarray --threads all --rounds 2"),
-    "loops": Part("Arrays, masks, gradients", "loops", "--peers loop --threads one --rounds 3"),
+    "variants": Part("Other shapes", "variants", "--threads all --rounds 5"),
+    "sweep": Part("Random layouts", "", "--sweep 100 --count 200 --peers ndarray --threads all --rounds 4"),
+    "loops": Part("Arrays, masks, gradients", "loops", "--peers loop --threads one --rounds 5"),
     "arrays": Part("Arrays in models", "arrays", "--no-peers --threads all --rounds 3", "numpy torch"),
-    "images": Part("Images", "images", "--no-peers --threads all --rounds 3", "cv2"),
+    "images": Part("Images", "images", "--no-peers --threads all --rounds 5", "cv2"),
     "permutations": Part("Permutations of 200 MB", "permutations", "--no-peers --threads all --rounds 1", "", REUSING),
     "large": Part("Scaled float8, out of cache", "float8_large", "--no-peers --threads all --rounds 3", "", REUSING),
     "updates": Part("", "updates", "--threads all --rounds 3", "numpy torch"),
