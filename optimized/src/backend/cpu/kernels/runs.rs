@@ -111,7 +111,8 @@ impl Writer for Copied {
             }
             while at + 2 * V::BYTES < width {
                 for (dst, src) in items {
-                    for line in (0..2 * V::BYTES).step_by(LINE) {
+                    // Only long items come in pairs. Short ones gain nothing by asking.
+                    for line in (0..2 * V::BYTES).step_by(LINE).filter(|_| N > 1) {
                         before_store(dst, at + line);
                     }
                     let pair = (V::load(src.add(at)), V::load(src.add(at + V::BYTES)));
