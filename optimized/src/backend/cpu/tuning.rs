@@ -199,6 +199,11 @@ impl Tuning {
         if self.settings.eager_threads { 1 } else { 512 }
     }
 
+    /// The fewest repeats of the source that a thread takes, since each piece converts or rearranges it anew.
+    pub(super) fn grain_repeats(self) -> usize {
+        if self.settings.eager_threads { 1 } else { 16 }
+    }
+
     /// Whether work that touches at most `bytes` could be worth a second thread.
     #[inline]
     pub(super) fn may_share(self, bytes: usize) -> bool {

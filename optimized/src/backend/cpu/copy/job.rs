@@ -172,9 +172,13 @@ impl<'a> Job<'a> {
 
     /// The positions along an axis that stay in one chunk.
     fn grain(&self, index: usize) -> usize {
-        self.tuning
-            .grain_bytes()
-            .div_ceil(self.axes[index].remoteness(1))
-            .next_power_of_two()
+        let axis = self.axes[index];
+        let least = if axis.src == 0 {
+            self.tuning.grain_repeats()
+        } else {
+            1
+        };
+        let positions = self.tuning.grain_bytes().div_ceil(axis.remoteness(1));
+        positions.max(least).next_power_of_two()
     }
 }
