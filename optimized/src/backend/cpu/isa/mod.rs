@@ -198,6 +198,18 @@ pub(super) fn prefetch(at: *const u8) {
     let _ = at;
 }
 
+/// As [`prefetch`], into the second-level cache, which can have more lines on their way than the first.
+#[inline(always)]
+pub(super) fn prefetch_for_later(at: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: as in `prefetch`.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(at.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = at;
+}
+
 /// `number`, which the compiler must then take as it comes, in a register.
 #[inline(always)]
 #[allow(unused_mut)]

@@ -52,7 +52,7 @@ impl Lines<'_> {
         let (now, later) = self.offsets.split_at(count.min(self.len()));
         for &offset in now {
             let address = self.first.wrapping_add_signed(isa::opaque(offset as isize));
-            isa::prefetch(std::ptr::without_provenance(address));
+            isa::prefetch_for_later(std::ptr::without_provenance(address));
         }
         self.offsets = later;
     }
