@@ -16,15 +16,6 @@ pub trait Subject {
     /// What it takes. Random tests are drawn from that; any other is counted as unsupported and never reaches it.
     fn capabilities(&self) -> Capabilities;
 
-    /// The latest format of cases that it was written for. Format 2 adds float8, [`Case::padded`], more operations and
-    /// the features for them.
-    ///
-    /// What a later format adds never reaches it, even if its capabilities come from a list that has since grown, such as
-    /// [`Feature::ALL`](crate::Feature::ALL).
-    fn case_format(&self) -> u32 {
-        1
-    }
-
     /// Carries out `case` on `memory`, the buffer of `x`, which is aligned to 64 bytes.
     /// Gives the outputs that [`Operation`](crate::Operation) lists.
     ///
@@ -43,11 +34,6 @@ pub trait Subject {
     fn reproducer(&mut self, _case: &Case, _kind: FailureKind) -> Option<String> {
         None
     }
-}
-
-/// What may be sent to a subject.
-pub(crate) fn capabilities_of(subject: &dyn Subject) -> Capabilities {
-    subject.capabilities().within_format(subject.case_format())
 }
 
 /// Why a subject gave no result.

@@ -1,7 +1,7 @@
 //! What the runner runs, whatever its kind.
 
 use crate::case::Case;
-use crate::program::{LARGEST_BLOCK, Program};
+use crate::program::{Call, LARGEST_BLOCK, Program};
 use setitem_reference::Value;
 
 /// One line of a case file.
@@ -39,6 +39,16 @@ impl Test {
                 _ => case.memory.len(),
             },
             Test::Program(program) => program.steps.len() * LARGEST_BLOCK,
+        }
+    }
+
+    /// The earliest format that can say it, and under whose rules it had today's answer.
+    pub(crate) fn format(&self) -> u32 {
+        let is_corrected = |call: &Call| matches!(call, Call::Fill { .. } | Call::CopyFrom { .. });
+        match self {
+            Test::Case(case) => case.format(),
+            Test::Program(program) if program.steps.iter().any(|s| is_corrected(&s.call)) => 3,
+            Test::Program(_) => 1,
         }
     }
 

@@ -1,4 +1,4 @@
-//! Every operation of format 1 on small cases: any layout, with index arrays and overlap.
+//! Assignments, casts and gradients on small cases: any layout, with index arrays and overlap.
 
 #![no_main]
 

@@ -1,4 +1,4 @@
-//! What format 2 adds, on small cases: accumulating, padding, masks, scales, float8, and reads and gradients with arrays.
+//! Small cases of accumulating, padding, masks, scales, fills, float8, and reads and gradients with arrays.
 
 #![no_main]
 

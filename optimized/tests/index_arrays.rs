@@ -1,5 +1,6 @@
 //! Index arrays and masks, some long enough for threads: rules F1 to F3.
 
+use setitem::chunks::{Cut, Grid};
 use setitem::{ErrorKind, View, ViewMut, ix};
 
 fn on_threads(threads: usize, body: impl FnOnce() + Send) {
@@ -96,4 +97,25 @@ fn one_value_of_another_dtype_is_converted_under_a_mask() -> setitem::Result<()>
         .assign_cast(&ix![&mask], &View::from_slice(&[-7.9f64], &[1])?)?;
     assert_eq!(data, [-7, 2, 3, -7]);
     Ok(())
+}
+
+#[test]
+fn f6_more_than_2_to_the_40_positions_are_refused_before_any_is_read() {
+    let zeros = |shape: &[usize]| View::with_strides(&[0i64], shape, &[0, 0], 0).unwrap();
+    let (vast, column) = (zeros(&[1 << 25, 1 << 25]), zeros(&[1 << 21, 1]));
+    let mask = vec![true; 1 << 20];
+    let mut data = vec![7u8; 1 << 20];
+    let mut x = ViewMut::from_slice(&mut data, &[1, 1 << 20]).unwrap();
+    let grid = Grid::new(&[1, 1 << 20], &[Cut::Every(1), Cut::Every(1 << 10)]).unwrap();
+    for index in [ix![&vast, 0], ix![&vast].padded(), ix![&column, &mask]] {
+        let errors = [
+            x.fill(&index, 1).unwrap_err(),
+            x.view().take(&index).unwrap_err(),
+            grid.split(&index, &[]).unwrap_err(),
+        ];
+        for error in errors {
+            assert_eq!((error.kind(), error.rule()), (ErrorKind::Index, "F6"));
+        }
+    }
+    assert!(!data.contains(&1));
 }

@@ -147,3 +147,26 @@ fn refusals_name_their_cause_and_change_nothing() -> Result<()> {
     assert_eq!((numbers, bytes), ([Complex32::ONE; 2], [1, 2]));
     Ok(())
 }
+
+#[test]
+fn c6_a_product_rounds_into_an_integer_and_a_float64_scale_keeps_its_digits() -> Result<()> {
+    let value = [0.9f32, -0.9, 1.5, 126.7, 2.5, -300.0, f32::NAN];
+    let mut codes = [9i8; 7];
+    ViewMut::from(&mut codes[..]).assign_scaled(&ix![:], &View::from(&value[..]), 1.0f32)?;
+    assert_eq!(codes, [1, -1, 2, 127, 2, -128, 0]);
+
+    let mut wide = [0.0f64];
+    ViewMut::from(&mut wide[..]).assign_scaled(&ix![:], &View::from(&[1u8][..]), 0.1)?;
+    assert_eq!(wide, [0.1]);
+    Ok(())
+}
+
+#[test]
+fn s11_fill_names_the_number_that_does_not_fit() -> Result<()> {
+    let mut bytes = [7];
+    let mut x = DynViewMut::from_bytes(&mut bytes, DType::U8, &[1])?;
+    let error = x.fill(&ix![:], (-1).into()).unwrap_err();
+    assert_eq!(error.to_string(), "-1 does not fit uint8");
+    assert_eq!((error.rule(), bytes), ("S11", [7]));
+    Ok(())
+}

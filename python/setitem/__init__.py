@@ -42,6 +42,6 @@ def assign_within(x: Any, index: Any, source: Any) -> None:
 def assign_scaled(x: Any, index: Any, value: Any, scale: float, *, padded: bool = False) -> None:
     """`x[index] = value * scale`, in one pass: how a float8 cache is written.
 
-    The scale is rounded to float32. So is the product, unless `x` or the value is float64.
+    It works in float32, unless `x` or the value is float64. Into an integer, the product rounds to the nearest.
     """
     _dispatch.write(x, index, value, Update("scaled", float(scale), padded))

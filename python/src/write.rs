@@ -16,7 +16,7 @@ pub const LARGE: usize = 1 << 15;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     Assign,
-    Scaled(f32),
+    Scaled(f64),
     Accumulate(Reduction),
     /// The index is a mask that broadcasts to `x`.
     Where,
@@ -30,7 +30,7 @@ pub fn write(
     index: &Bound<'_, PyAny>,
     value: &Bound<'_, PyAny>,
     kind: &str,
-    scale: f32,
+    scale: f64,
     padded: bool,
     stream: Option<&Stream>,
 ) -> Result<bool> {

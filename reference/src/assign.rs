@@ -141,9 +141,19 @@ impl<'a> Indexed<'a> {
     }
 
     /// C6: the same, with the value multiplied by `scale` on the way.
-    pub fn assign_scaled(self, buffer: &mut [u8], value: &Value, scale: f32) -> Result<()> {
+    pub fn assign_scaled(self, buffer: &mut [u8], value: &Value, scale: f64) -> Result<()> {
         if check::assignment(Form::Scaled, buffer.len(), self, value)? > 0 {
             update::assign_scaled(buffer, self, value, scale);
+        }
+        Ok(())
+    }
+
+    /// S11: an assignment of one scalar, which has to fit the dtype of `x`.
+    pub fn fill(self, buffer: &mut [u8], scalar: Scalar) -> Result<()> {
+        let (shape, scalars) = (Vec::new(), vec![scalar]);
+        let value = &Value::Scalars { shape, scalars };
+        if check::assignment(Form::Fill(scalar), buffer.len(), self, value)? > 0 {
+            set_value(buffer, self, value);
         }
         Ok(())
     }

@@ -44,6 +44,18 @@ impl Scalar {
         }
     }
 
+    /// S11: whether a dtype takes this value with no loss but rounding, or dropping a fraction.
+    pub fn fits(self, dtype: DType) -> bool {
+        match self {
+            _ if dtype == DType::Bool || dtype.part().is_some() => true,
+            Scalar::Complex(re, im) => im == 0.0 && Scalar::Float(re).fits(dtype),
+            _ if !dtype.is_integer() => true,
+            Scalar::Float(f) => f.is_finite() && Scalar::Int(f as i128).fits(dtype),
+            Scalar::Int(_) => Scalar::from_bits(self.to_bits(dtype), dtype) == self,
+            Scalar::Bool(_) => true,
+        }
+    }
+
     /// The bits of this value converted to a numeric dtype.
     ///
     /// # Panics

@@ -13,10 +13,10 @@ macro_rules! rules {
 
         impl Rule {
             /// Every rule, in the order of the specification.
-            pub const ALL: &[Rule] = &by_family([$(Rule::$label),*]);
+            pub const ALL: &[Rule] = &[$(Rule::$label),*];
 
             /// The label, such as `"S3"`.
-            pub const fn label(self) -> &'static str {
+            pub fn label(self) -> &'static str {
                 match self { $(Rule::$label => stringify!($label),)* }
             }
 
@@ -33,7 +33,6 @@ macro_rules! rules {
     };
 }
 
-// A new rule goes at the end, so that the others keep their numbers.
 rules! {
     E1 "bad input is an error value"
     E2 "a failed call changes nothing"
@@ -56,7 +55,7 @@ rules! {
     S8 "one dtype, bits unchanged"
     S9 "value overlaps x"
     S10 "nothing else changes"
-    S11 "scalar lists"
+    S11 "scalars"
     S12 "out of place"
     I1 "index items and ellipsis"
     I2 "integer items"
@@ -67,12 +66,23 @@ rules! {
     F2 "bad positions and mask shapes"
     F3 "repeated positions"
     F4 "indices are read first"
+    F5 "padded indices"
+    F6 "the limit on positions"
+    U1 "accumulating"
+    U2 "accumulating at repeated positions"
+    U3 "arithmetic of each dtype"
+    U4 "a value under a mask"
     C1 "integer and bool casts"
     C2 "float to integer"
     C3 "rounding to a float"
     C4 "complex casts"
+    C5 "float8"
+    C6 "scaled assignment"
     G1 "gradient of x"
     G2 "gradient of the value"
+    G3 "gradients through arrays"
+    P1 "the pieces of a split"
+    P2 "pieces in any order"
     A1 "new storage is zeroed"
     A2 "allocate_from"
     A3 "mutable_data"
@@ -89,28 +99,6 @@ rules! {
     T7 "string tensors"
     T8 "tensor arrays"
     T9 "whole-array updates"
-    F5 "padded indices"
-    U1 "accumulating"
-    U2 "accumulating at repeated positions"
-    U3 "arithmetic of each dtype"
-    U4 "a value under a mask"
-    C5 "float8"
-    C6 "scaled assignment"
-    G3 "gradients through arrays"
-    P1 "the pieces of a split"
-    P2 "pieces in any order"
-}
-
-const fn by_family<const N: usize>(rules: [Rule; N]) -> [Rule; N] {
-    const FAMILIES: &[u8] = b"EMSIFUCGPAT";
-    let (mut sorted, mut placed, mut k) = (rules, 0, 0);
-    while placed < N {
-        if rules[k % N].label().as_bytes()[0] == FAMILIES[k / N] {
-            (sorted[placed], placed) = (rules[k % N], placed + 1);
-        }
-        k += 1;
-    }
-    sorted
 }
 
 impl fmt::Display for Rule {

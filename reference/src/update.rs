@@ -1,7 +1,7 @@
 //! U and C6: the writes that do more than copy. Like `set_value.rs`, it takes input that has passed the checks.
 
 use crate::set_value::{for_each_selected, read};
-use crate::{Bits, DType, Dense, Indexed, Scalar, Value, cast};
+use crate::{Bits, DType, Dense, Indexed, Scalar, Value};
 
 /// U1: how an element is combined with a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,17 +38,21 @@ pub(crate) fn assign_where(buffer: &mut [u8], to: Indexed, mask: &Dense, value: 
 }
 
 /// C6: `x[selector] = value * scale`. The product is made in float32, unless either side is float64.
-pub(crate) fn assign_scaled(buffer: &mut [u8], to: Indexed, value: &Value, scale: f32) {
+pub(crate) fn assign_scaled(buffer: &mut [u8], to: Indexed, value: &Value, scale: f64) {
     let (dtype, is_wide) = (to.x.dtype, value.dtype() == Some(DType::F64));
     let working = match is_wide || dtype == DType::F64 {
         true => DType::F64,
         false => DType::F32,
     };
     let value = read(value, buffer, working, to.padded);
-    let scale = Scalar::Float(scale.into()).to_bits(working);
+    let scale = Scalar::Float(scale).to_bits(working);
     for_each_selected(to, |at, position| {
         let product = Reduction::Multiply.apply(value.broadcast(at), scale, working);
-        dtype.store(buffer, position, cast(product, working, dtype));
+        let result = match Scalar::from_bits(product, working) {
+            Scalar::Float(real) if dtype.is_integer() => Scalar::Float(real.round_ties_even()),
+            other => other,
+        };
+        dtype.store(buffer, position, result.to_bits(dtype));
     });
 }
 

@@ -221,16 +221,26 @@ fn t3_t4_clones_and_slices_write_through_and_have_their_own_shape() -> Result<()
 fn t5_copy_from_takes_the_shape_keeps_the_place_and_reads_first() -> Result<()> {
     let (mut heap, x) = six();
     let reversed = x.select(&heap, &at("2::-1"))?;
-    x.slice(&heap, 1, 2)?.copy_from(&mut heap, &reversed)?;
+    let others = std::slice::from_ref(&x);
+    let copied = x
+        .slice(&heap, 1, 2)?
+        .copy_from(&mut heap, &reversed, others);
+    assert_eq!(broken(copied), Rule::T5);
+    (x.slice(&heap, 1, 4)?).copy_from(&mut heap, &reversed, others)?;
     assert_eq!(read(&heap, &x), [1, 3, 2, 1, 5, 6]);
+    (x.select(&heap, &at("::-1"))?).copy_from(&mut heap, &x, others)?;
+    assert_eq!(read(&heap, &x), [6, 5, 1, 2, 3, 1]);
     let mut device = Tensor::zeros(&mut heap, U8, &[], GPU)?;
-    device.copy_from(&mut heap, &x)?;
+    device.copy_from(&mut heap, &x, others)?;
     assert_eq!(
         (read(&heap, &device), device.place(&heap)?),
         (read(&heap, &x), Place::Cuda(0))
     );
     let wider = x.cast(&mut heap, I16)?;
-    assert_eq!(broken(device.copy_from(&mut heap, &wider)), Rule::T5);
+    assert_eq!(
+        broken(device.copy_from(&mut heap, &wider, others)),
+        Rule::T5
+    );
     Ok(())
 }
 

@@ -228,6 +228,8 @@ class Table {
         compute("cvt.rzi.s32.f32", [](float a) { return truncate<s32>(a); });
         compute("cvt.rzi.s64.f64", [](double a) { return truncate<s64>(a); });
         compute("cvt.rzi.u64.f64", [](double a) { return truncate<u64>(a); });
+        compute("cvt.rni.f32.f32", [](float a) { return __builtin_rintf(a); });
+        compute("cvt.rni.f64.f64", [](double a) { return __builtin_rint(a); });
         compute("cvt.f32.f16", [](u16 a) { return float(std::bit_cast<_Float16>(a)); });
         compute("cvt.rn.f16.f32", [](float a) { return a != a ? u16(0x7fff) : std::bit_cast<u16>(_Float16(a)); });
         // A global address is the host's own, and so is a generic one.

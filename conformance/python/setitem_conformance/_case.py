@@ -65,6 +65,7 @@ class Case:
         self.memory = np.tile(_bytes(request["memory"]), request.get("repeat", 1))
         self.value_shape = tuple(map(int, request.get("value_shape", ())))
         self.value_in_x: bool = request.get("value_in_x", False)
+        self.has_tensor = "value_dtype" in request
         self.has_attributes = "axes" in request
 
     @property
@@ -77,6 +78,10 @@ class Case:
     def scalars(self) -> list[Any] | None:
         scalars = self.request.get("scalars")
         return None if scalars is None else [_scalar(scalar) for scalar in scalars]
+
+    def scalar(self) -> Any:
+        """That of a fill."""
+        return _scalar(self.request["scalars"][0])
 
     def mask(self) -> Array:
         return np.asarray(_item({"mask": self.request["mask"]}))

@@ -100,7 +100,7 @@ def program(
     lines = [f"memory = {whole(case.x, case.memory)}"] if shared else []
     lines.append(f"x = {view(case.x, case.memory, shared)}")
     value = "x" if case.value_in_x and not shared else "value"
-    if value != "x" and case.operation != "take":
+    if value != "x" and case.has_tensor:
         lines.append(f"value = {view(case.value, case.value_memory(), shared)}")
     if case.operation == "assign_where":
         lines.append(f"mask = {convert(array(case.mask()))}")

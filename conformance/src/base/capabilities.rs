@@ -36,19 +36,21 @@ impl Capabilities {
         self
     }
 
-    /// Whether it declares anything that format 1 lacks.
-    pub(crate) fn has_format_2(&self) -> bool {
-        *self != self.clone().within_format(1)
-    }
-
-    /// The same, less what a later format has added.
-    pub(crate) fn within_format(mut self, format: u32) -> Capabilities {
-        if format < 2 {
-            self.dtypes.retain(|dtype| !DType::FLOAT8.contains(dtype));
-            self.features
-                .retain(|&own| (own as u32) < Feature::Padded as u32);
-        }
-        self
+    /// Whether it takes any test that [`Focus::Updates`](crate::Focus::Updates) is needed to draw.
+    pub(crate) fn takes_updates(&self) -> bool {
+        use Feature::*;
+        let updates = [
+            Padded,
+            Accumulate,
+            AssignWhere,
+            AssignScaled,
+            Take,
+            ArrayGradients,
+            Fill,
+            PositionLimit,
+        ];
+        updates.into_iter().any(|feature| self.has(feature))
+            || self.dtypes.iter().any(|own| DType::FLOAT8.contains(own))
     }
 
     /// Every feature and every dtype.
@@ -67,8 +69,6 @@ impl Capabilities {
 macro_rules! features {
     ($(#[doc = $doc:literal] $variant:ident $name:literal)*) => {
         /// Something that a case may need, and a subject may declare.
-        ///
-        /// Those from [`Feature::Padded`] on count only under [`case_format`](crate::Subject::case_format) 2.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[non_exhaustive]
         pub enum Feature {
@@ -144,4 +144,8 @@ features! {
     Take "take"
     /// Gradients through index arrays and masks.
     ArrayGradients "array_gradients"
+    /// Filling with one scalar, which has to fit the dtype (S11).
+    Fill "fill"
+    /// Refusing index arrays that give more than 2^40 positions (F6).
+    PositionLimit "position_limit"
 }

@@ -28,6 +28,10 @@ impl Case {
             ensure!(*dtype == DType::Bool, "a mask is of bool, not {dtype}");
             check_array(shape, bytes.len())?;
         }
+        ensure!(
+            !matches!(self.operation, Operation::Fill(_)) || self.scalar().is_some(),
+            "`fill` takes one scalar, of rank 0"
+        );
         if let Some(Value::Scalars { scalars, .. }) = self.value() {
             let too_wide = |s: &Scalar| matches!(*s, Scalar::Int(n) if n < i64::MIN.into() || n > u64::MAX.into());
             ensure!(

@@ -2,6 +2,7 @@
 
 use crate::base::element::{VALUE_START, X_START, counting, elements, is_fragile, python};
 use crate::case::selector::{items, raise};
+use crate::case::updates::working_type;
 use crate::case::wire::reduction_name;
 use crate::case::{Case, Operation};
 use setitem_reference::{DType, Item, Meta, Scalar, Selector, Value, format_index, numel};
@@ -72,8 +73,9 @@ pub(crate) fn one_liner(case: &Case) -> String {
             format!("x[{index}] = np.where({mask}, {value}, x[{index}])")
         }
         (Operation::AssignScaled(scale, _), _) => {
-            let scale = python(Scalar::Float((*scale).into()));
-            format!("x[{index}] = {value} * np.float32({scale})")
+            let (scale, working) = (python(Scalar::Float(*scale)), working_type(case));
+            let round = if x.dtype.is_integer() { "np.rint" } else { "" };
+            format!("x[{index}] = {round}({value} * np.{working}({scale}))")
         }
         (_, Selector::Attributes(_)) if !valid => format!("set_value(x, {value}, {index})"),
         (Operation::OutOfPlace(_), _) => format!("y = x.copy(); y[{index}] = {value}"),

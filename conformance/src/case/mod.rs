@@ -9,16 +9,16 @@ pub mod listing;
 pub mod model;
 pub mod selector;
 mod shrink;
-mod updates;
+pub mod updates;
 pub mod usage;
 mod uses;
 pub mod wire;
 
 use setitem_reference::{self as reference, DType, Dense, Indexed, Meta, Reduction};
-use setitem_reference::{Selection, Selector, Value};
+use setitem_reference::{Scalar, Selection, Selector, Value};
 
 /// The latest format of cases.
-pub(crate) const CASE_FORMAT: u32 = 2;
+pub(crate) const CASE_FORMAT: u32 = 3;
 
 /// One call, with everything that it reads.
 #[derive(Clone, Debug, PartialEq)]
@@ -57,7 +57,9 @@ pub enum Operation {
     /// U4: `x[selector] = value`, but only where this mask of bools is true. Both broadcast to the target shape.
     AssignWhere(Dense, Value),
     /// C6: `x[selector] = value * scale`, converted to the dtype of `x`.
-    AssignScaled(f32, Value),
+    AssignScaled(f64, Value),
+    /// S11: `x[selector] = scalar`, which has to fit the dtype. The value is a list of rank 0.
+    Fill(Value),
     /// I4: leaves memory alone, and outputs `x[selector]` as a new dense tensor.
     Take,
 }
@@ -90,7 +92,7 @@ impl Case {
     pub fn value(&self) -> Option<&Value> {
         use Operation::*;
         match &self.operation {
-            Assign(v) | AssignCast(v) | OutOfPlace(v) => Some(v),
+            Assign(v) | AssignCast(v) | OutOfPlace(v) | Fill(v) => Some(v),
             Accumulate(_, v) | AssignWhere(_, v) | AssignScaled(_, v) => Some(v),
             Gradient(_) | Take => None,
         }
@@ -99,9 +101,19 @@ impl Case {
     pub(crate) fn value_mut(&mut self) -> Option<&mut Value> {
         use Operation::*;
         match &mut self.operation {
-            Assign(v) | AssignCast(v) | OutOfPlace(v) => Some(v),
+            Assign(v) | AssignCast(v) | OutOfPlace(v) | Fill(v) => Some(v),
             Accumulate(_, v) | AssignWhere(_, v) | AssignScaled(_, v) => Some(v),
             Gradient(_) | Take => None,
+        }
+    }
+
+    /// The value, if it is one scalar of rank 0.
+    pub fn scalar(&self) -> Option<Scalar> {
+        match self.value()? {
+            Value::Scalars { shape, scalars } if shape.is_empty() && scalars.len() == 1 => {
+                Some(scalars[0])
+            }
+            _ => None,
         }
     }
 
@@ -110,9 +122,16 @@ impl Case {
         self.x.at(&self.selector).padded(self.padded)
     }
 
-    /// The earliest format that can say it.
+    /// The earliest format that can say it, and under whose rules it had today's answer.
     pub(crate) fn format(&self) -> u32 {
         let is_early = match self.operation {
+            _ if selector::may_pass_position_limit(&self.selector) => return 3,
+            Operation::Fill(_) => return 3,
+            Operation::AssignScaled(scale, _)
+                if self.x.dtype.is_integer() || !updates::is_float32(scale) =>
+            {
+                return 3;
+            }
             Operation::Assign(_) | Operation::AssignCast(_) | Operation::OutOfPlace(_) => true,
             Operation::Gradient(_) => !selector::has_arrays(&self.selector),
             _ => false,

@@ -23,6 +23,7 @@ impl Case {
             Operation::Accumulate(reduction, v) => at.accumulate(memory, *reduction, v)?,
             Operation::AssignWhere(mask, v) => at.assign_where(memory, mask, v)?,
             Operation::AssignScaled(scale, v) => at.assign_scaled(memory, v, *scale)?,
+            Operation::Fill(_) => at.fill(memory, self.scalar().expect("the limits hold"))?,
             Operation::OutOfPlace(v) => return Ok(vec![at.assigned(memory, v)?]),
             Operation::Take => return Ok(vec![at.take(memory)?]),
             Operation::Gradient(shape) => {

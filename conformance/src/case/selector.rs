@@ -16,6 +16,16 @@ pub(crate) fn has_arrays(selector: &Selector) -> bool {
     items(selector).is_some_and(|items| items.iter().any(Item::is_array))
 }
 
+/// F6: whether its arrays would give more than 2^40 positions, if each ran along an axis of its own.
+pub(crate) fn may_pass_position_limit(selector: &Selector) -> bool {
+    let entries = |item: &Item| match item {
+        Item::Array(_, entries) => entries.len().max(1) as u64,
+        _ => 1,
+    };
+    let items = items(selector).unwrap_or_default();
+    items.iter().map(entries).fold(1, u64::saturating_mul) > 1 << 40
+}
+
 /// The index that says what valid attributes say, with their own bounds.
 pub(crate) fn raise(attributes: &Attributes, shape: &[usize]) -> Option<Vec<Item>> {
     let spans = attributes.spans(shape).ok()?;

@@ -1,13 +1,32 @@
 //! What the numbers of an accumulation or a scaled assignment ask of a subject.
 
+use super::Case;
 use super::usage::*;
-use super::{Case, Operation};
 use crate::base::capabilities::Feature;
 use crate::base::element::{elements, parts};
 use crate::base::facts::Facts;
-use setitem_reference::{DType, Reduction, Scalar, Value};
+use setitem_reference::{DType, Dense, Meta, Reduction, Scalar, Selector, Value, numel};
 
 impl Facts {
+    /// For a valid case.
+    pub(super) fn scaling(&mut self, case: &Case, scale: f64) {
+        let (to, working) = (case.x.dtype, working_type(case));
+        self.note(to.is_integer(), SCALED_TO_INTEGER);
+        self.note(working == DType::F64 && !is_float32(scale), WIDE_SCALE);
+        let from_float8 = case
+            .source()
+            .is_some_and(|(meta, _)| DType::FLOAT8.contains(&meta.dtype));
+        self.note(from_float8, FROM_FLOAT8);
+        let products = products(case).map_or(Vec::new(), |products| products.bytes);
+        let numbers = elements(working, &products).filter_map(|bits| parts(bits, working));
+        let stored = numbers.map(|[number, _]| match to.is_integer() {
+            true => number.round_ties_even(),
+            false => number,
+        });
+        // A cast of no elements is still one to that dtype.
+        self.casts(stored.chain([0.0]).map(Scalar::Float), to);
+    }
+
     /// For a valid case, in which no element is updated more than `repeats` times.
     pub(super) fn accumulation(&mut self, case: &Case, reduction: Reduction, repeats: usize) {
         let dtype = case.x.dtype;
@@ -63,13 +82,29 @@ fn numbers(case: &Case) -> Vec<f64> {
     pairs.flatten().collect()
 }
 
-/// What is converted to the dtype of `x` for this entry of the value: under C6 its product with the scale, or else itself.
-pub(super) fn scaled(case: &Case, entry: Scalar) -> Scalar {
-    let Operation::AssignScaled(scale, _) = case.operation else {
-        return entry;
+/// C6: the type in which a case multiplies.
+pub(crate) fn working_type(case: &Case) -> DType {
+    match case.dtypes().any(|dtype| dtype == DType::F64) {
+        true => DType::F64,
+        false => DType::F32,
+    }
+}
+
+pub(crate) fn is_float32(number: f64) -> bool {
+    number.is_nan() || f64::from(number as f32) == number
+}
+
+/// The products of a valid scaled case, in the working type and the target shape.
+pub(crate) fn products(case: &Case) -> Option<Dense> {
+    let x = Meta::dense(working_type(case), &case.target_shape()?);
+    let mut twin = Case {
+        memory: vec![0; numel(&x.shape) * x.dtype.size()],
+        selector: Selector::ALL,
+        x,
+        ..case.clone()
     };
-    Scalar::Float(match case.dtypes().any(|dtype| dtype == DType::F64) {
-        true => f64::from_bits(entry.to_bits(DType::F64) as u64) * f64::from(scale),
-        false => (f32::from_bits(entry.to_bits(DType::F32) as u32) * scale).into(),
-    })
+    if let Some(Value::Tensor { buffer, .. }) = twin.value_mut() {
+        buffer.get_or_insert_with(|| case.memory.clone());
+    }
+    Dense::read(&twin.answer().ok()?.memory, &twin.x).ok()
 }

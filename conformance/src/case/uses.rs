@@ -88,6 +88,7 @@ impl Facts {
             self.uses.push((rule, INVALID));
             let of_layout = matches!(rule, Rule::M2 | Rule::M3 | Rule::M5 | Rule::M6);
             self.need(of_layout, Feature::LayoutErrors);
+            self.need(rule == Rule::F6, Feature::PositionLimit);
             let has_float8 = self.dtypes.iter().any(|own| DType::FLOAT8.contains(own));
             let of_dtype = matches!(rule, Rule::S8 | Rule::U3 | Rule::C6);
             self.need(
@@ -152,11 +153,11 @@ impl Facts {
             self.note(mask.shape != target.shape(), MASK_BROADCAST);
             self.note(mask.shape.len() > target.shape().len(), SURPLUS_ONES);
         }
-        let scaled = |scalar| super::updates::scaled(case, scalar);
+        if let Operation::AssignScaled(scale, _) = case.operation {
+            return self.scaling(case, scale);
+        }
         match case.value() {
-            Some(Value::Scalars { scalars, .. }) => {
-                self.casts(scalars.iter().copied().map(scaled), x.dtype)
-            }
+            Some(Value::Scalars { scalars, .. }) => self.casts(scalars.iter().copied(), x.dtype),
             Some(Value::Tensor { meta, buffer, .. }) if case.converts() => {
                 self.note(DType::FLOAT8.contains(&meta.dtype), FROM_FLOAT8);
                 // Only memory that is not repeated can be read by position.
@@ -169,7 +170,7 @@ impl Facts {
                 // A cast of no elements is still one from that dtype, and a dropped read is a zero.
                 let reads_zero = positions.len() == 0 || self.uses.contains(&DROPPED);
                 let none = reads_zero.then(|| Scalar::from_bits(0, meta.dtype));
-                self.casts(positions.map(scalar).chain(none).map(scaled), x.dtype);
+                self.casts(positions.map(scalar).chain(none), x.dtype);
             }
             Some(Value::Tensor { buffer, .. }) => {
                 let mut read = elements(x.dtype, buffer.as_ref().unwrap_or(&case.memory));
@@ -180,7 +181,7 @@ impl Facts {
         }
     }
 
-    fn casts(&mut self, scalars: impl Iterator<Item = Scalar>, to: DType) {
+    pub(super) fn casts(&mut self, scalars: impl Iterator<Item = Scalar>, to: DType) {
         let bits = 8 * to.size() as i32;
         let low = if to.is_signed_integer() {
             -2f64.powi(bits - 1)
@@ -238,6 +239,10 @@ impl Facts {
             Operation::AssignScaled(..) => {
                 self.needs.push(Feature::AssignScaled);
                 self.uses.push(SCALED);
+            }
+            Operation::Fill(_) => {
+                self.needs.push(Feature::Fill);
+                return self.uses.push(FILL);
             }
             Operation::Take => {
                 self.needs.push(Feature::Take);

@@ -42,8 +42,8 @@ enum Action {
     Export {
         #[command(flatten)]
         suite: Suite,
-        /// The latest format that the reader knows. 2 adds float8, padding, accumulating and more.
-        #[arg(long, default_value = "1", value_parser = clap::value_parser!(u32).range(1..=i64::from(CASE_FORMAT)))]
+        /// Only tests of this format or an earlier one, for a reader that knows no later.
+        #[arg(long, default_value_t = CASE_FORMAT, value_parser = clap::value_parser!(u32).range(1..=i64::from(CASE_FORMAT)))]
         format: u32,
     },
     /// Merges JSON reports: shards into one run, subjects into one matrix.
@@ -95,7 +95,9 @@ fn act(Cli { action, choice }: Cli) -> Result<bool> {
         .map(|()| true),
         Action::Export { suite, format } => {
             let mut output = BufWriter::new(io::stdout().lock());
-            Source::new(&suite, &Source::every_test(format))?.for_each(suite.shard, |next| {
+            let mut source = Source::new(&suite, &Source::every_test())?;
+            source.latest_format = format;
+            source.for_each(suite.shard, |next| {
                 if let Some(Named { id, trial, .. }) = next {
                     writeln!(output, "{}", trial.test.to_line(&id))?;
                 }

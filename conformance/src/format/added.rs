@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde::de::value::MapDeserializer;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
-use setitem_reference::{DType, Dense, Reduction};
+use setitem_reference::{DType, Dense, Reduction, cast};
 use std::collections::BTreeMap;
 
 pub(super) const FIELDS: [&str; 4] = ["padded", "reduction", "mask", "scale"];
@@ -31,7 +31,7 @@ impl Added {
             Operation::Accumulate(op, _) => added.reduction = Some(reduction_name(*op)),
             Operation::AssignWhere(mask, _) => added.mask = Some(mask.into()),
             Operation::AssignScaled(scale, _) => {
-                added.scale = Some(to_json(scale.to_bits().into(), DType::F32))
+                added.scale = Some(to_json(scale.to_bits().into(), DType::F64))
             }
             _ => {}
         }
@@ -67,9 +67,11 @@ impl Added {
         Ok(self.mask.take().context("`mask` is missing")?.into())
     }
 
-    pub fn scale(&mut self) -> Result<f32> {
+    /// Before format 3, a scale is a float32.
+    pub fn scale(&mut self, format: u32) -> Result<f64> {
         let number = self.scale.take().context("`scale` is missing")?;
-        let bits = from_json(&number, DType::F32).context("in `scale`")?;
-        Ok(f32::from_bits(bits as u32))
+        let dtype = if format < 3 { DType::F32 } else { DType::F64 };
+        let bits = from_json(&number, dtype).context("in `scale`")?;
+        Ok(f64::from_bits(cast(bits, dtype, DType::F64) as u64))
     }
 }

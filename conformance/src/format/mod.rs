@@ -1,6 +1,7 @@
 //! Case files: one JSON object a line.
 
 mod added;
+mod corrected;
 pub(crate) mod known;
 pub(crate) mod label;
 pub(crate) mod list;
@@ -14,6 +15,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 pub(crate) use record::Record;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
+use setitem_reference::Rule;
 use std::io::{BufRead, Read};
 use std::path::Path;
 
@@ -27,6 +29,8 @@ pub(crate) struct Entry {
     pub id: Json,
     pub test: Test,
     pub recorded: Option<Expected>,
+    /// The rule whose correction has put its recorded answer out of date. That answer is set aside.
+    pub corrected: Option<Rule>,
     /// What its author may not have meant.
     pub warnings: Vec<String>,
 }

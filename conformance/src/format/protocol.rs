@@ -8,7 +8,7 @@ use crate::base::wire::Hex;
 use crate::case::wire::WireDense;
 use crate::case::{Case, Operation};
 use crate::program::{Outcome, Program};
-use crate::subject::{Refusal, Subject, capabilities_of, catching, memory_for};
+use crate::subject::{Refusal, Subject, catching, memory_for};
 use crate::test::Test;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -300,7 +300,7 @@ pub fn serve(subject: &mut dyn Subject, input: impl BufRead, mut output: impl Wr
         max_rank,
         features,
         skips,
-    } = capabilities_of(subject);
+    } = subject.capabilities();
     let hello = Hello {
         protocol: VERSION,
         timeout: None,

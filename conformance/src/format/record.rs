@@ -1,7 +1,7 @@
 //! One line of a case file, which is also one request of the protocol.
 
-use super::Entry;
 use super::added::{self, Added};
+use super::{Entry, corrected};
 use crate::base::element::{self, VALUE_START, X_START, counting};
 use crate::base::wire::{Hex, Wide, narrow, numeric_dtype, widen};
 use crate::case::limits::check_shape;
@@ -29,6 +29,19 @@ enum OperationName {
     AssignWhere,
     AssignScaled,
     Take,
+    Fill,
+}
+
+impl OperationName {
+    /// The format that added it.
+    fn format(self) -> u32 {
+        use OperationName::*;
+        match self {
+            Assign | AssignCast | OutOfPlace | Gradient => 1,
+            Accumulate | AssignWhere | AssignScaled | Take => 2,
+            Fill => 3,
+        }
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -169,7 +182,7 @@ impl Record {
     /// Every field is written out, so that a reader needs no defaults. The format is the earliest that has them all.
     pub fn new(id: Json, test: &Test) -> Record {
         let mut record = Record {
-            format: Some(1),
+            format: Some(test.format()),
             id: Some(id),
             ..Record::default()
         };
@@ -181,7 +194,7 @@ impl Record {
     }
 
     fn write_case(&mut self, case: &Case) {
-        (self.format, self.added) = (Some(case.format()), Added::of(case));
+        self.added = Added::of(case);
         self.dtype = Some(case.x.dtype.to_string());
         self.shape = Some(widen(&case.x.shape));
         self.strides = Some(widen(&case.x.strides));
@@ -213,6 +226,7 @@ impl Record {
             Operation::AssignWhere(..) => OperationName::AssignWhere,
             Operation::AssignScaled(..) => OperationName::AssignScaled,
             Operation::Take => OperationName::Take,
+            Operation::Fill(_) => OperationName::Fill,
             Operation::Gradient(shape) => {
                 self.value_shape = Some(widen(shape));
                 OperationName::Gradient
@@ -295,22 +309,25 @@ impl Record {
         let warnings = misspelt.collect();
         if let Some(program) = self.program {
             let recorded = self.expect_outcomes.filter(|_| read_answer);
-            program::compare::check(&program, recorded.as_deref())?;
+            let earlier = recorded.as_deref().filter(|_| format < 3);
+            let corrected = earlier.and_then(|outcomes| corrected::in_program(&program, outcomes));
+            if corrected.is_none() {
+                program::compare::check(&program, recorded.as_deref())?;
+            }
             return Ok(Entry {
                 id: self.id.unwrap_or_default(),
                 test: Test::Program(program),
                 recorded: None,
+                corrected,
                 warnings,
             });
         }
-        let is_added = self
-            .operation
-            .is_some_and(|name| name as u8 > OperationName::Gradient as u8);
+        let needed = self.operation.unwrap_or_default().format();
         ensure!(
-            format > 1 || !is_added,
-            "this operation needs `\"format\": 2`"
+            format >= needed,
+            "this operation needs `\"format\": {needed}`"
         );
-        let case = self.read_case()?;
+        let case = self.read_case(format)?;
         if let Some(field) = self.added.unused() {
             bail!("`{field}` belongs to another operation");
         }
@@ -320,15 +337,18 @@ impl Record {
         } else {
             None
         };
+        let earlier = recorded.as_ref().filter(|_| format < 3);
+        let corrected = earlier.and_then(|answer| corrected::in_case(&case, answer));
         Ok(Entry {
             id: self.id.unwrap_or_default(),
             test: Test::Case(case),
-            recorded,
+            recorded: recorded.filter(|_| corrected.is_none()),
+            corrected,
             warnings,
         })
     }
 
-    fn read_case(&mut self) -> Result<Case> {
+    fn read_case(&mut self, format: u32) -> Result<Case> {
         let dtype = numeric_dtype(self.dtype.as_deref().context("`dtype` is missing")?)?;
         let shape = self.shape.take().context("`shape` is missing")?;
         let x = read_layout(dtype, &shape, self.strides.take(), self.offset)?;
@@ -345,9 +365,10 @@ impl Record {
                 Operation::AssignWhere(self.added.mask()?, self.read_value(&x)?)
             }
             OperationName::AssignScaled => {
-                Operation::AssignScaled(self.added.scale()?, self.read_value(&x)?)
+                Operation::AssignScaled(self.added.scale(format)?, self.read_value(&x)?)
             }
             OperationName::Take => Operation::Take,
+            OperationName::Fill => Operation::Fill(self.read_value(&x)?),
             OperationName::Gradient => Operation::Gradient(narrow(
                 self.value_shape
                     .as_ref()

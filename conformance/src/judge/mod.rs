@@ -9,7 +9,7 @@ use crate::case::model::Expected;
 use crate::case::{Case, compare, large};
 use crate::program::compare::first_difference;
 use crate::program::{Outcome, Program};
-use crate::subject::{Memory, Refusal, Subject, capabilities_of, catching, refill};
+use crate::subject::{Memory, Refusal, Subject, catching, refill};
 use setitem_reference::{Error, Rule};
 
 pub(crate) enum Verdict {
@@ -53,7 +53,7 @@ pub(crate) struct Judge<'a> {
 impl<'a> Judge<'a> {
     pub fn new(subject: &'a mut dyn Subject) -> Judge<'a> {
         Judge {
-            capabilities: capabilities_of(subject),
+            capabilities: subject.capabilities(),
             spare: None,
             subject,
         }

@@ -35,7 +35,7 @@ pub(crate) fn first_difference(
         })
 }
 
-fn difference(expected: &Outcome, actual: &Outcome) -> Option<(FailureKind, String)> {
+pub(crate) fn difference(expected: &Outcome, actual: &Outcome) -> Option<(FailureKind, String)> {
     let kind = match (&expected.error, &actual.error) {
         (None, Some(why)) => return Some((FailureKind::WronglyRefused, why.clone())),
         (Some(why), None) => return Some((FailureKind::WronglyAccepted, why.clone())),

@@ -51,20 +51,7 @@ impl Program {
                 place.is_some_and(|place| place != Place::Cpu),
                 Feature::DevicePrograms,
             );
-            let calls = model
-                .heap
-                .calls
-                .iter()
-                .filter_map(|&(allocator, bytes)| match allocator {
-                    User(place) => Some(AllocatorCall { place, bytes }),
-                    Allocator::Default(_) => None,
-                });
-            outcomes.push(Outcome {
-                error: result.as_ref().err().map(Error::to_string),
-                output: result.ok().flatten(),
-                calls: calls.collect(),
-                state: (!step.unobserved).then(|| model.state()),
-            });
+            outcomes.push(model.outcome(step, result));
         }
         facts.uses.sort_unstable();
         facts.uses.dedup();
@@ -72,7 +59,7 @@ impl Program {
     }
 }
 
-pub(super) struct Model {
+pub(crate) struct Model {
     pub heap: Heap,
     pub handles: [Tensor; HANDLES],
 }
@@ -103,6 +90,26 @@ impl Model {
             return Err("converts or adds a NaN, whose payload is free (C3)".into());
         }
         self.check_tensor(&self.handles[step.x]).map(|()| result)
+    }
+
+    /// What shows of the step that has just given `result`.
+    pub fn outcome(&self, step: &Step, result: Result<Option<Elements>, Error>) -> Outcome {
+        let by_user = |&(allocator, bytes): &(Allocator, usize)| match allocator {
+            User(place) => Some(AllocatorCall { place, bytes }),
+            Allocator::Default(_) => None,
+        };
+        Outcome {
+            error: result.as_ref().err().map(Error::to_string),
+            output: result.ok().flatten(),
+            calls: self.heap.calls.iter().filter_map(by_user).collect(),
+            state: (!step.unobserved).then(|| self.state()),
+        }
+    }
+
+    /// All but `x`. A step works with a clone of `y`, which is another handle even if `y` is `x`.
+    pub fn other_handles(&self, step: &Step) -> Vec<Tensor> {
+        let others = (0..HANDLES).filter(|&other| other != step.x || other == step.y);
+        others.map(|other| self.handles[other].clone()).collect()
     }
 
     fn check_arguments(&self, step: &Step) -> Result<(), String> {
@@ -254,7 +261,10 @@ impl Model {
             Call::Read => return Ok(Some(Elements::Bytes(x.to_dense(heap)?.bytes))),
             Call::CopyTo { place, .. } => *x = y.copy_to(heap, User(place))?,
             Call::Cast { dtype } => *x = y.cast(heap, dtype)?,
-            Call::CopyFrom { .. } => x.copy_from(heap, &y)?,
+            Call::CopyFrom { .. } => {
+                let others = self.other_handles(step);
+                self.handles[step.x].copy_from(&mut self.heap, &y, &others)?
+            }
             Call::SelectedRows { rows, height } => {
                 *x = Content::Rows(SelectedRows::new(rows, height, y)?).into();
             }

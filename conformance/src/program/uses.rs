@@ -61,7 +61,8 @@ pub(super) fn of(
     let mut uses = vec![(call.form().rule, call.name())];
     let Some(before) = before else { return uses };
     if let Some(error) = error {
-        let of_tensors = error.rules().into_iter().filter(|&rule| rule >= Rule::A1);
+        let is_own = |&rule: &Rule| rule >= Rule::A1 || rule == Rule::S11;
+        let of_tensors = error.rules().into_iter().filter(is_own);
         uses.extend(of_tensors.chain([Rule::E2]).map(|rule| (rule, REFUSED)));
         return uses;
     }

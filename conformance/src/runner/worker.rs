@@ -20,10 +20,7 @@ const MAX_WAITING: (usize, usize) = (2000, 64 << 20);
 
 pub(super) fn run(runner: &Runner, subject: &mut dyn Subject, shard: Shard) -> Result<Report> {
     let (judge, start) = (Judge::new(subject), Instant::now());
-    let mut source = Source::new(runner.suite, &judge.capabilities)?;
-    // A list of bare ids may come from a run without second draws, and would not hold their failures.
-    let listed = &runner.expected_failures;
-    source.redraws = listed.is_empty() || listed.values().any(Option::is_some);
+    let source = Source::new(runner.suite, &judge.capabilities)?;
     let mut worker = Worker {
         report: Report::new(&judge.capabilities.name, runner.suite, &runner.known),
         runner,

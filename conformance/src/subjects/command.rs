@@ -3,7 +3,7 @@
 use super::process::Process;
 use crate::base::capabilities::Capabilities;
 use crate::base::failure::FailureKind;
-use crate::case::{CASE_FORMAT, Case};
+use crate::case::Case;
 use crate::format::protocol::{self, Handshake, Reply, request};
 use crate::program::{Outcome, Program};
 use crate::subject::{Refusal, Subject};
@@ -83,11 +83,6 @@ impl External {
 impl Subject for External {
     fn capabilities(&self) -> Capabilities {
         self.handshake.capabilities.clone()
-    }
-
-    /// It names each thing that it takes.
-    fn case_format(&self) -> u32 {
-        CASE_FORMAT
     }
 
     fn run(&mut self, case: &Case, memory: &mut [u8]) -> Result<Vec<Dense>, Refusal> {

@@ -16,10 +16,6 @@ impl Subject for Reference {
         Capabilities::everything("reference").without(&[Feature::Large, Feature::Region])
     }
 
-    fn case_format(&self) -> u32 {
-        2
-    }
-
     fn run(&mut self, case: &Case, memory: &mut [u8]) -> Result<Vec<Dense>, Refusal> {
         case.run_reference(memory).map_err(|error| Refusal::Error {
             rule: error.violations().first().map(|violation| violation.rule),

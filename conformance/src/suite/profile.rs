@@ -51,6 +51,7 @@ impl Profile {
                 AssignScaled,
                 Take,
                 ArrayGradients,
+                Fill,
             ],
             Profile::ArrayApi => {
                 subject.dtypes.retain(|dtype| {

@@ -7,7 +7,7 @@ use crate::base::DTYPES;
 use crate::base::capabilities::{Capabilities, Feature};
 use crate::base::facts::Facts;
 use crate::case::generate::{Focus, Size, exhaustive};
-use crate::case::{Case, large};
+use crate::case::{CASE_FORMAT, Case, large};
 use crate::format::label::Label;
 use crate::format::{Entry, Line, lines};
 use crate::judge::trial::Trial;
@@ -59,8 +59,8 @@ pub(crate) struct Source<'a> {
     /// What it asks of this one.
     taken: Capabilities,
     skips: Vec<Label>,
-    /// Whether a random test that is not taken gives way to another.
-    pub redraws: bool,
+    /// Generated tests have this format or an earlier one.
+    pub latest_format: u32,
 }
 
 impl<'a> Source<'a> {
@@ -79,7 +79,7 @@ impl<'a> Source<'a> {
         let mut taken = subject.clone();
         taken.dtypes.retain(|&dtype| dtype != DType::String);
         profile.narrow(&mut taken);
-        let mut asked = Source::every_test(1 + u32::from(taken.has_format_2()));
+        let mut asked = Source::every_test();
         profile.narrow(&mut asked);
         Ok(Source {
             suite,
@@ -89,14 +89,13 @@ impl<'a> Source<'a> {
             skips: Label::parse_all(&taken.skips).context("in the subject's `skips`")?,
             asked,
             taken,
-            redraws: true,
+            latest_format: CASE_FORMAT,
         })
     }
 
-    /// What a subject would declare that took every test of a format.
-    pub fn every_test(format: u32) -> Capabilities {
-        let all = Capabilities::everything("").within_format(format);
-        all.without(&[Feature::Region])
+    /// What a subject would declare that took every test.
+    pub fn every_test() -> Capabilities {
+        Capabilities::everything("").without(&[Feature::Region])
     }
 
     /// Hands `visit` each test of a shard in turn, for as long as it says true.
@@ -140,6 +139,7 @@ impl<'a> Source<'a> {
     /// Whether the profile defines a test, and the subject does not skip it.
     pub fn admits(&self, test: &Test, facts: &Facts) -> bool {
         facts.unsupported(&self.asked, || false).is_none()
+            && test.format() <= self.latest_format
             && !self.skips.iter().any(|label| label.is_touched(facts))
             && !matches!(test, Test::Case(case) if !self.profile.defines(case, facts))
     }
@@ -181,8 +181,8 @@ impl<'a> Source<'a> {
         let prefix = size.map_or(String::new(), |size| format!("{size:?}-").to_lowercase());
         let (id, size) = (format!("{prefix}s{seed}-{number}"), size.unwrap_or(mixed));
 
-        // A subject of format 1 gets the tests that it always got.
-        let focus = match number % 7 < 2 && self.redraws && self.asked.has(Feature::Padded) {
+        let takes_updates = self.latest_format > 1 && self.taken.takes_updates();
+        let focus = match number % 7 < 2 && takes_updates {
             true => Focus::Updates,
             false => Focus::Any,
         };
@@ -198,10 +198,7 @@ impl<'a> Source<'a> {
         let takes_cases =
             !self.taken.dtypes.is_empty() && front_ends.iter().any(|&end| self.taken.has(end));
         let takes_programs = self.taken.has(Feature::Programs);
-        if !self.redraws
-            || !(takes_cases || takes_programs)
-            || self.takes(&first.test, &first.facts)
-        {
+        if !(takes_cases || takes_programs) || self.takes(&first.test, &first.facts) {
             return (id, first);
         }
         let redrawn = (2..=MAX_DRAWS).find_map(|draw| {
@@ -239,6 +236,7 @@ fn read(line: Line) -> Result<Named> {
         id,
         test,
         recorded,
+        corrected,
         mut warnings,
     } = line.entry(true)?;
     let id = match id {
@@ -248,7 +246,12 @@ fn read(line: Line) -> Result<Named> {
     };
     let lacks_answer = matches!(&test, Test::Case(case) if case.repeat == 1 && recorded.is_none());
     let trial = Trial::new(test, recorded);
-    warnings.extend(lacks_answer.then(|| unrecorded(&trial)));
+    warnings.extend(match corrected {
+        Some(rule) => Some(format!(
+            "the recorded answer is from before rule {rule} was corrected, so the reference's is used"
+        )),
+        None => lacks_answer.then(|| unrecorded(&trial)),
+    });
     Ok(Named {
         id,
         trial,

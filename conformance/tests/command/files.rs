@@ -20,7 +20,7 @@ fn filters_choose_tests_and_a_run_of_none_is_no_pass() {
         assert!(
             line.contains(r#""value_in_x":true"#)
                 && line.contains("int32")
-                && !line.contains("mask"),
+                && !line.contains(r#"{"mask""#),
             "{line}"
         );
     }
@@ -54,6 +54,7 @@ fn an_export_replays_and_depends_on_its_seed_alone() {
 fn no_number_in_an_export_is_too_wide_for_javascript() {
     fn fits(json: &Json) -> bool {
         match json {
+            Json::Number(n) if n.is_f64() => true,
             Json::Number(n) => n.as_i64().is_some_and(|n| n.unsigned_abs() < 1 << 53),
             Json::Array(entries) => entries.iter().all(fits),
             Json::Object(fields) => fields.values().all(fits),
@@ -145,7 +146,7 @@ fn a_malformed_line_is_reported_with_its_place_and_cause() {
             r#""axes":[],"id""#,
             "both an index and an attribute list",
         ),
-        (r#""id""#, r#""format":3,"id""#, "format 3"),
+        (r#""id""#, r#""format":4,"id""#, "format 4"),
         (
             r#""id""#,
             r#""operation":"take","id""#,
@@ -315,21 +316,26 @@ fn a_source_with_a_value_shape_reads_a_separate_tensor() {
 }
 
 #[test]
-fn only_an_export_that_asks_for_format_2_has_it_and_only_where_it_is_needed() {
+fn an_export_has_every_kind_of_test_unless_it_is_asked_for_an_earlier_format() {
     let folder = Folder::new();
     let export = |flags| folder.run(&format!("export --count 500 --size small{flags}"));
-    assert!(!export("").expect(0, &[]).contains(r#""format":2"#));
+    for (flags, latest) in [("", 3), (" --format 2", 2), (" --format 1", 1)] {
+        let format = |line: &str| line.parse::<Json>().unwrap()["format"].as_u64().unwrap();
+        let mut formats = Vec::from_iter(export(flags).expect(0, &[]).lines().map(format));
+        formats.sort();
+        assert_eq!((formats.len(), formats[0], formats[499]), (500, 1, latest));
+    }
     let words = [
-        r#"{"format":1,"#,
         r#""padded":true"#,
         "reduction",
         r#""scale""#,
         "assign_where",
         "take",
+        "fill",
         "float8",
     ];
     let text = folder
-        .write("cases", export(" --format 2").expect(0, &words))
+        .write("cases", export("").expect(0, &words))
         .run("run --cases cases --subject reference")
         .expect(0, &["500 passed"]);
     assert!(!text.contains("warning"), "{text}");

@@ -196,7 +196,7 @@ fn a_profile_leaves_out_what_it_does_not_define() {
     let export = |profile| {
         folder
             .run(&format!(
-                "export --count 150 --size small --profile {profile}"
+                "export --format 2 --count 150 --size small --profile {profile}"
             ))
             .expect(0, &[])
     };

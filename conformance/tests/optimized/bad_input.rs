@@ -93,6 +93,11 @@ fn inputs() -> Vec<(Rule, Json, &'static [&'static str])> {
             json!({"value_shape": [3], "scalars": [{"int": 1}]}),
             &["3 scalars", "not 1"],
         ),
+        (
+            S11,
+            json!({"operation": "fill", "scalars": [{"int": 1i64 << 31}]}),
+            &["2147483648", "int32"],
+        ),
         (I1, index("0, 0, 0"), &["3", "2"]),
         (I1, index("..., ..."), &["..."]),
         (I2, index(":, 3"), &["3", "axis 1"]),
@@ -182,7 +187,7 @@ fn every_kind_is_named_and_changes_nothing() {
     let mut faults = Vec::new();
     for (rule, changes, words) in inputs() {
         let mut line = with(
-            json!({"format": 2, "dtype": "int32", "shape": [2, 3], "value_shape": []}),
+            json!({"format": 3, "dtype": "int32", "shape": [2, 3], "value_shape": []}),
             changes,
         );
         if line.get("axes").or(line.get("index")).is_none() {

@@ -29,9 +29,9 @@ fn flatten(list: &Json) -> (Vec<usize>, Vec<Json>) {
     )
 }
 
-/// Reads the words after an assignment: a reduction, `padded`, or `where` and a mask.
+/// Reads the words after an assignment: a reduction, `padded`, `fill`, or `where` and a mask.
 fn add_manner(line: &mut Json, manner: &str) {
-    line["format"] = json!(2);
+    line["format"] = json!(3);
     if let Some(mask) = manner.strip_prefix("where `") {
         let (shape, entries) = flatten(&mask.parse().unwrap());
         line["operation"] = json!("assign_where");
@@ -39,6 +39,7 @@ fn add_manner(line: &mut Json, manner: &str) {
     }
     for word in manner.split_terminator(", ") {
         match word {
+            "fill" => line["operation"] = json!("fill"),
             "padded" => line["padded"] = json!(true),
             _ => (line["operation"], line["reduction"]) = (json!("accumulate"), json!(word)),
         }
@@ -70,7 +71,7 @@ fn every_example_gives_its_result() {
         } else {
             let (shape, scalars) = flatten(&value.parse().unwrap());
             line["value_shape"] = json!(shape);
-            if manner.is_empty() {
+            if matches!(manner, "" | "fill") {
                 line["scalars"] = scalars.iter().map(|int| json!({"int": int})).collect();
             } else {
                 let bytes = scalars

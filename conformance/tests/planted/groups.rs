@@ -2,7 +2,6 @@
 
 use crate::{Outcome, correctly, elements, selection};
 use setitem_conformance::reference::{DType, Item, Selector};
-use setitem_conformance::subjects::Reference;
 use setitem_conformance::{
     Capabilities, Case, Feature, Refusal, Report, Size, Subject, Suite, Test,
 };
@@ -141,31 +140,17 @@ fn random_tests_are_drawn_from_what_a_subject_takes() {
 }
 
 #[test]
-fn a_subject_of_format_1_never_sees_format_2() {
-    let everything = Capabilities::new("all", Feature::ALL);
-    for capabilities in [everything, Reference::default().capabilities()] {
-        let mut subject = With(capabilities, |case: &Case, memory: &mut [u8]| {
-            assert!(
-                Test::from(case.clone())
-                    .to_line("")
-                    .starts_with(r#"{"format":1,"#)
-            );
+fn what_a_subject_declares_decides_what_it_gets() {
+    use Feature::{Accumulate, Index};
+    for (features, is_accumulating) in [(&[Index][..], false), (&[Index, Accumulate], true)] {
+        let mut operations = std::collections::BTreeSet::new();
+        let report = run(Capabilities::new("some", features), |case, memory| {
+            let line: serde_json::Value = Test::from(case.clone()).to_line("").parse().unwrap();
+            operations.insert(line["operation"].as_str().unwrap().to_string());
             correctly(case, memory)
         });
-        let mut suite = Suite::default();
-        suite.cases = vec![
-            concat!(
-                env!("CARGO_MANIFEST_DIR"),
-                "/tests/command/format-2/cases.jsonl"
-            )
-            .into(),
-        ];
-        let counts = suite.run(&mut subject).unwrap().counts();
-        assert!(
-            counts.unsupported > 0 && counts.passed + counts.failed == 0,
-            "{counts:?}"
-        );
-        let report = run(subject.0, subject.1);
         assert!(report.conforms(), "{report}");
+        let expected = &["accumulate", "assign"][usize::from(!is_accumulating)..];
+        assert_eq!(Vec::from_iter(operations), expected);
     }
 }

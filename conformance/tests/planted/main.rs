@@ -22,8 +22,6 @@ struct Planted {
     rules: &'static [Rule],
     /// The most elements that the shrunk `x` may have, or the most steps.
     elements: usize,
-    /// That of the cases that it gets.
-    format: u32,
     /// Does the wrong thing, or gives `None` to leave the case to the reference.
     fault: fn(&Case, &mut [u8]) -> Option<Outcome>,
     /// The same for a program. It gets the right outcomes, and changes them.
@@ -39,7 +37,6 @@ fn planted(
         name,
         rules,
         elements: 16,
-        format: 1,
         fault,
         program_fault: |_, _| {},
     }
@@ -63,10 +60,6 @@ fn altered(
 impl Subject for Planted {
     fn capabilities(&self) -> Capabilities {
         Reference::default().capabilities()
-    }
-
-    fn case_format(&self) -> u32 {
-        self.format
     }
 
     fn run_program(&mut self, program: &Program) -> Result<Vec<program::Outcome>, Refusal> {

@@ -77,7 +77,7 @@ fn maximum(case: &Case, memory: &mut [u8], greater: fn(f32, f32) -> f32) -> Opti
 fn converted(
     case: &Case,
     memory: &mut [u8],
-    convert: impl Fn(Bits, DType, Option<f32>) -> Option<Bits>,
+    convert: impl Fn(Bits, DType, Option<f64>) -> Option<Bits>,
 ) -> Option<Outcome> {
     let (scale, from) = match &case.operation {
         Operation::AssignCast(Value::Tensor { meta, .. }) => (None, meta.dtype),
@@ -108,16 +108,13 @@ fn change_positions(case: &mut Case, change: fn(&mut i64)) -> Option<()> {
 }
 
 pub fn faults() -> Vec<Planted> {
-    let all = [
+    [
         accumulating(),
         padding_and_masks(),
         converting(),
         gradients(),
     ]
-    .concat();
-    all.into_iter()
-        .map(|one| Planted { format: 2, ..one })
-        .collect()
+    .concat()
 }
 
 fn accumulating() -> Vec<Planted> {
@@ -232,6 +229,19 @@ fn converting() -> Vec<Planted> {
                 })
             },
         ),
+        planted(
+            "fill wraps a number that does not fit",
+            &[S11],
+            |case, memory| {
+                altered(case, memory, |case| {
+                    let Operation::Fill(value) = &case.operation else {
+                        return None;
+                    };
+                    case.operation = Operation::Assign(value.clone());
+                    Some(())
+                })
+            },
+        ),
         planted("the scale divides", &[C6], |case, memory| {
             altered(case, memory, |case| match &mut case.operation {
                 Operation::AssignScaled(scale, _) => {
@@ -246,8 +256,8 @@ fn converting() -> Vec<Planted> {
             &[C6],
             |case, memory| {
                 converted(case, memory, |bits, from, scale| {
-                    let product =
-                        real(bits, from) * f64::from(scale.filter(|_| from == DType::BF16)?);
+                    let product = real(bits, from)
+                        * scale.filter(|_| from == DType::BF16 && !case.x.dtype.is_integer())?;
                     Some(cast(
                         Scalar::Float(product).to_bits(from),
                         from,

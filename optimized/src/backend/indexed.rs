@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Backend, Cpu, Executor, Queue, cpu, temporary};
-use crate::layout::broadcast::common_shape;
+use crate::layout::broadcast::{check_position_count, common_shape};
 use crate::layout::operand::{Borrowed, Destination, Permission, Read, Source, Write};
 use crate::layout::raw::RawView;
 
@@ -109,6 +109,7 @@ impl<'c, B: Backend> Executor<'c, B> {
                 "index arrays of shapes {shapes:?} do not broadcast together; a mask counts its true elements"
             );
         };
+        check_position_count(arrays.iter().map(|array| &array.view.strided))?;
         let mut target = Strided::default();
         let (before, after) = rest.shape().split_at(indexers.at);
         for &extent in before.iter().chain(&shape).chain(after) {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::backend::reserve;
-use crate::layout::broadcast::common_shape;
+use crate::layout::broadcast::{check_position_count, common_shape};
 use crate::layout::strided::{PerAxis, Strided};
 use crate::plan::Positions;
 use crate::select::index::Indexer;
@@ -38,6 +38,7 @@ pub(super) fn read(indexers: &[Indexer<'_>]) -> Result<(Vec<Array>, Vec<usize>)>
             "index arrays of shapes {shapes:?} do not broadcast together; a mask counts its true elements"
         );
     };
+    check_position_count(shapes.iter())?;
     Ok((arrays, common.to_vec()))
 }
 

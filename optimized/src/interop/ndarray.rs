@@ -62,7 +62,7 @@ pub trait SetItem<A: Element>: sealed::Sealed {
         &mut self,
         selection: &impl Selection,
         value: &ArrayRef<B, E>,
-        scale: f32,
+        scale: impl Into<f64>,
     ) -> Result<()>;
 
     /// As [`ViewMut::accumulate`].
@@ -119,7 +119,7 @@ impl<A: Element, D: Dimension> SetItem<A> for ArrayRef<A, D> {
         &mut self,
         selection: &impl Selection,
         value: &ArrayRef<B, E>,
-        scale: f32,
+        scale: impl Into<f64>,
     ) -> Result<()> {
         ViewMut::try_from(self)?.assign_scaled(selection, &View::try_from(value)?, scale)
     }

@@ -76,3 +76,26 @@ fn misfit(shape: &[usize], axis: usize, target: &[usize]) -> Error {
         "S6", "cannot assign shape {shape:?} to selection {target:?}: {which} must be {allowed}"
     )
 }
+
+/// F6: index arrays of these shapes give at most 2^40 positions. An extent of 0 counts as 1, so more arrays never give
+/// fewer, and some can be checked before the masks among the others are counted.
+pub(crate) fn check_position_count<'a>(
+    arrays: impl Iterator<Item = &'a Strided> + Clone,
+) -> Result<()> {
+    const MOST_POSITIONS: u64 = 1 << 40;
+    let rank = arrays.clone().map(Strided::rank).max().unwrap_or(0);
+    let extent = |from_right| {
+        let extents =
+            (arrays.clone()).filter_map(|array| array.shape().iter().nth_back(from_right));
+        extents.fold(1, |most, &extent| most.max(extent as u64))
+    };
+    if (0..rank).map(extent).fold(1, u64::saturating_mul) > MOST_POSITIONS {
+        let shapes: Vec<_> = arrays.map(Strided::shape).collect();
+        fail!(
+            Index,
+            "F6",
+            "index arrays of shapes {shapes:?} give more than 2^40 positions"
+        );
+    }
+    Ok(())
+}

@@ -99,7 +99,6 @@ impl DType {
         opaque.into_iter().find(|dtype| 8 * dtype.size() == bits)
     }
 
-    #[cfg(feature = "cuda")]
     pub(crate) const fn is_integer(self) -> bool {
         use DType::*;
         matches!(self, I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64)
@@ -188,7 +187,7 @@ impl ViewElement for Dyn {
     type Value = Scalar;
 
     fn encode(value: Scalar, x: &RawView) -> Result<Bits> {
-        value.element_of(x)
+        value.fitted_to(x)
     }
 
     fn decode(bits: Bits, dtype: DType) -> Result<Scalar> {

@@ -53,9 +53,44 @@ impl Bits {
 }
 
 impl Scalar {
+    /// The element that fills `x`, which it has to fit (S11).
+    #[inline]
+    pub(crate) fn fitted_to(self, x: &RawView) -> Result<Bits> {
+        let (element, dtype) = (self.element_of(x)?, x.dtype);
+        if let Self::Complex(number) = self
+            && number.im != 0.0
+            && !matches!(dtype, DType::Bool | DType::Complex64 | DType::Complex128)
+        {
+            fail!(DType, "S11", "{number} does not fit {dtype}, which is real");
+        }
+        if dtype.is_integer() && Self::decode(element, dtype)?.truncated() != self.truncated() {
+            let number: &dyn std::fmt::Debug = match &self {
+                Self::Bool(v) => v,
+                Self::Int(v) => v,
+                Self::UInt(v) => v,
+                Self::Float(v) | Self::Complex(Complex64 { re: v, .. }) => v,
+            };
+            fail!(DType, "S11", "{number:?} does not fit {dtype}");
+        }
+        Ok(element)
+    }
+
+    /// The whole part of the real part, which NaN lacks.
+    #[inline]
+    fn truncated(self) -> Option<i128> {
+        match self {
+            Self::Bool(v) => Some(v.into()),
+            Self::Int(v) => Some(v.into()),
+            Self::UInt(v) => Some(v.into()),
+            Self::Float(v) | Self::Complex(Complex64 { re: v, .. }) => {
+                (!v.is_nan()).then_some(v as i128)
+            }
+        }
+    }
+
     /// The element of `x` that this converts to. A foreign type takes only a zero that has no bit set.
     #[inline]
-    pub(crate) fn element_of(self, x: &RawView) -> Result<Bits> {
+    fn element_of(self, x: &RawView) -> Result<Bits> {
         match x.foreign_type {
             None => self.encode(x.dtype),
             Some(foreign) if !foreign.has_zero() => {

@@ -25,7 +25,7 @@ pub enum Reduction {
 pub(crate) enum Store {
     /// As it is, or converted if the dtypes differ.
     Plain,
-    Scaled(f32),
+    Scaled(f64),
     Combined(Reduction),
 }
 
@@ -37,7 +37,7 @@ pub(crate) enum Op {
     /// Rules C. From bool to bool, it turns any non-zero byte into 1 (S8).
     Cast { from: DType, to: DType },
     /// A conversion that multiplies on the way (C6).
-    Scale { from: DType, to: DType, by: f32 },
+    Scale { from: DType, to: DType, by: f64 },
     /// The destination becomes `destination op source` (U1). Its two sides never overlap, and a bool may be any byte.
     Reduce { reduction: Reduction, dtype: DType },
 }

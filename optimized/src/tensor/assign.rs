@@ -45,11 +45,11 @@ impl Tensor {
         ))
     }
 
-    /// `x[selection] = value` for one number, converted by rules C: an integer out of range wraps.
+    /// `x[selection] = value` for one number. One that does not fit the dtype is an error, as -1 for uint8 (S11).
     #[inline]
     pub fn fill(&self, selection: &impl Selection, value: impl Into<Scalar>) -> Result<()> {
         let x = self.dense()?.writable()?;
-        let element = value.into().encode(x.raw.dtype)?;
+        let element = value.into().fitted_to(&x.raw)?;
         let x = x.hold()?;
         with_device!(x.storage.site(), |device| ops::fill(
             device,

@@ -12,7 +12,7 @@ use super::strings::{self, Strings};
 use super::{Content, Meta, Tensor};
 use crate::layout::operand::{Permission, Read, Source, Write};
 use crate::layout::raw::RawView;
-use crate::{Allocator, DType, Element, Index, Result, ViewElement, ops};
+use crate::{Allocator, DType, Element, Index, Result, Storage, ViewElement, ops};
 
 impl Tensor {
     /// A row-major copy on a new block from `allocator`, which may simply be a [`Place`](crate::Place). Selected rows
@@ -53,9 +53,9 @@ impl Tensor {
 
     /// Takes the shape, tags and elements of `source`, which has its dtype unless it is undefined.
     ///
-    /// It stays on its place if it has one, and on its block if that has room (A3), so that sharers see the elements.
-    /// That room is the block's: a slice that takes a larger shape writes past its old end. To stay inside a slice, use
-    /// [`assign`](Self::assign). It keeps its strides if it has the shape already. `blocking` is as for [`copy_to`](Self::copy_to).
+    /// If another handle shares its block, as the parent of a slice does, the copy writes through, and a source of another
+    /// shape is an error. Otherwise it is resized, and stays on its place, and on its block if that has room (A3).
+    /// `blocking` is as for [`copy_to`](Self::copy_to).
     ///
     /// ```
     /// use setitem::Tensor;
@@ -67,16 +67,20 @@ impl Tensor {
     /// ```
     pub fn copy_from(&mut self, source: &Tensor, blocking: bool) -> Result<()> {
         let (meta, source) = (source.meta()?, source.dense()?.readable()?);
+        let is_shared = self.block().is_some_and(Storage::is_shared);
         let shaped = match self.content {
             Content::Undefined => Dense::declared(meta.packed(meta.dtype)?),
-            _ => shaped_like(self.dense()?, meta)?,
+            _ => shaped_like(self.dense()?, meta, is_shared)?,
         };
         let allocator = match (self.block(), self.requested_place) {
             (Some(own), _) => Arc::clone(own.allocator()),
             (None, Some(place)) if place != source.storage.place() => share(place),
             (None, _) => Arc::clone(source.storage.allocator()),
         };
-        let result = shaped.allocated(&allocator, meta.dtype, Request::ToOverwrite)?;
+        let result = match is_shared && shaped.readable().is_ok() {
+            true => shaped,
+            false => shaped.allocated(&allocator, meta.dtype, Request::ToOverwrite)?,
+        };
         result
             .writable()?
             .hold_with::<Write, _>(source, |result, source| result.copy(source, blocking))?;
@@ -144,7 +148,7 @@ impl Tensor {
     }
 }
 
-fn shaped_like(dense: &Dense, source: &Meta) -> Result<Dense> {
+fn shaped_like(dense: &Dense, source: &Meta, is_shared: bool) -> Result<Dense> {
     let mut meta = dense.meta().clone();
     if meta.dtype != source.dtype {
         fail!(
@@ -156,6 +160,16 @@ fn shaped_like(dense: &Dense, source: &Meta) -> Result<Dense> {
         );
     }
     if meta.shape() != source.shape() {
+        if is_shared {
+            fail!(
+                Shape,
+                "T5",
+                "cannot copy shape {:?} into shape {:?}, whose block another handle shares; \
+                 `assign` broadcasts, and `copy_to` gives a new block",
+                source.shape(),
+                meta.shape()
+            );
+        }
         meta = meta.resized(source.shape())?;
     }
     dense.with_meta(meta.with_layout(source.layout).with_scalar(source.scalar)?)

@@ -85,10 +85,10 @@ impl Tensor {
         &self,
         selection: &impl Selection,
         out: &Tensor,
-        scale: f32,
+        scale: impl Into<f64>,
     ) -> Result<()> {
         let (x, out) = (self.dense()?.readable()?, out.dense()?.writable()?);
-        let store = Store::Scaled(scale);
+        let store = Store::Scaled(scale.into());
         ops::check_store(&out.raw, &x.raw, store)?;
         out.hold_with(x, |out, x| x.gather(selection, out, store))
     }

@@ -40,9 +40,9 @@ impl Tensor {
         &self,
         selection: &impl Selection,
         value: &Tensor,
-        scale: f32,
+        scale: impl Into<f64>,
     ) -> Result<()> {
-        self.update(selection, value, Store::Scaled(scale))
+        self.update(selection, value, Store::Scaled(scale.into()))
     }
 
     /// `x[...] = value` where the bools of `mask` are true. Both broadcast to the shape of `x`, and may share its block (U4).

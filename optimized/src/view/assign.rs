@@ -43,28 +43,29 @@ impl<T: ViewElement, D: Device> ViewMut<'_, T, D> {
 
     /// `x[selection] = value * scale`, converted on the way: how a float8 cache is written (C6).
     ///
-    /// The product is a float32, or a float64 if either dtype is. [`View::gather_scaled`] is the way back.
+    /// The scale and the product are float32, or float64 if either dtype is. Into an integer, the product rounds to the
+    /// nearest, ties to even, and saturates. [`View::gather_scaled`] is the way back.
     ///
     /// ```
     /// use setitem::{View, ViewMut, ix};
     ///
     /// let mut data = [0u8; 2];
     /// ViewMut::from(&mut data[..]).assign_scaled(&ix![:], &View::from(&[0.5f32, 2.0][..]), 255.0)?;
-    /// assert_eq!(data, [127, 255]);
+    /// assert_eq!(data, [128, 255]);
     /// # Ok::<(), setitem::Error>(())
     /// ```
     pub fn assign_scaled<U: ViewElement>(
         &mut self,
         selection: &impl Selection,
         value: &View<'_, U, D>,
-        scale: f32,
+        scale: impl Into<f64>,
     ) -> Result<()> {
         ops::update(
             &self.device,
             &self.elements,
             selection,
             &value.elements,
-            Store::Scaled(scale),
+            Store::Scaled(scale.into()),
         )
     }
 
@@ -118,7 +119,7 @@ impl<T: ViewElement, D: Device> ViewMut<'_, T, D> {
 
     /// `x[selection] = value` for one value: an element, or a [`Scalar`] if the view is dtype-erased.
     ///
-    /// A scalar is converted by rules C, so an integer out of range wraps: -1 is 255 in a `u8`, where NumPy 2 raises.
+    /// A scalar that does not fit the dtype is an error, as in NumPy 2: -1 or NaN for a `u8`, say (S11).
     ///
     /// ```
     /// use setitem::{ViewMut, ix};

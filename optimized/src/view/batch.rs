@@ -41,7 +41,8 @@ use crate::{Result, Selection, View, ViewElement, ViewMut, ops};
 /// A batch borrows its views. To use their memory between launches, make the views from addresses, or build the batch
 /// again for each step, which allocates nothing.
 ///
-/// One launch takes 160 writes, or 128 if any is scaled, of up to 8 layouts. More need more launches, as do views made from addresses whose ranges
+/// One launch takes 160 writes, or 128 if any is scaled, of up to 8 layouts. Where a write is scaled in float64, its
+/// scale is part of its layout. More need more launches, as do views made from addresses whose ranges
 /// meet, which are written in the order given.
 #[must_use = "a batch writes nothing until it is launched"]
 pub struct Batch<'a> {
@@ -98,13 +99,13 @@ impl<'a> Batch<'a> {
         x: &'a mut ViewMut<'_, T, Stream>,
         selection: &impl Selection,
         value: &'a View<'_, U, Stream>,
-        scale: f32,
+        scale: impl Into<f64>,
     ) -> Result<()> {
         self.add_selected(
             &x.elements,
             selection,
             &value.elements,
-            Store::Scaled(scale),
+            Store::Scaled(scale.into()),
         )
     }
 
@@ -129,9 +130,14 @@ impl<'a> Batch<'a> {
         x: &'a mut ViewMut<'_, T, Stream>,
         axis: usize,
         value: &'a View<'_, U, Stream>,
-        scale: f32,
+        scale: impl Into<f64>,
     ) -> Result<()> {
-        self.add_at(&x.elements, axis, &value.elements, Store::Scaled(scale))
+        self.add_at(
+            &x.elements,
+            axis,
+            &value.elements,
+            Store::Scaled(scale.into()),
+        )
     }
 
     /// Queues the writes, with no allocation and no synchronisation.

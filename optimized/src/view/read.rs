@@ -53,14 +53,14 @@ impl<T: ViewElement, D: Device> View<'_, T, D> {
         &self,
         selection: &impl Selection,
         out: &mut ViewMut<'_, U, D>,
-        scale: f32,
+        scale: impl Into<f64>,
     ) -> Result<()> {
         ops::gather(
             &self.device,
             &self.elements,
             selection,
             &out.elements,
-            Store::Scaled(scale),
+            Store::Scaled(scale.into()),
         )
     }
 

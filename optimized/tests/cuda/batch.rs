@@ -86,6 +86,26 @@ fn each_scaled_write_has_its_own_scale() {
 
 #[test]
 #[ignore = "needs a CUDA driver, or conformance/emulate-cuda"]
+fn a_write_in_float64_keeps_every_digit_of_its_own_scale() {
+    let stream = new_stream();
+    let one = upload(&stream, &[1u8]);
+    let one = View::from_cuda(&stream, &one, &[1]).unwrap();
+    let scales = Vec::from_iter((0..11).map(|k| f64::from(k) * 0.1));
+    let mut caches = Vec::from_iter(scales.iter().map(|_| upload(&stream, &[9.0f64])));
+    let as_view = |cache| ViewMut::from_cuda(&stream, cache, &[1]).unwrap();
+    let mut views = Vec::from_iter(caches.iter_mut().map(as_view));
+    let mut batch = Batch::new(&stream);
+    for (cache, &scale) in views.iter_mut().zip(&scales) {
+        batch.assign_scaled(cache, &ix![:], &one, scale).unwrap();
+    }
+    batch.launch().unwrap();
+    drop(batch);
+    let stored = caches.iter().flat_map(|cache| download(&stream, cache));
+    assert_eq!(Vec::from_iter(stored), scales);
+}
+
+#[test]
+#[ignore = "needs a CUDA driver, or conformance/emulate-cuda"]
 fn a_position_that_one_write_has_no_room_for_stops_them_all() {
     let stream = new_stream();
     let (mut long, mut short) = (upload(&stream, &[0u8; 9]), upload(&stream, &[0u8; 4]));

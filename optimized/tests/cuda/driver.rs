@@ -44,7 +44,7 @@ fn too_little_memory_is_an_error_and_changes_nothing() {
         upload(&stream, &[0i64]),
         upload(&stream, &[1u8]),
     );
-    let positions = View::from_cuda_with_strides(&stream, &zero, &[1 << 42], &[0], 0).unwrap();
+    let positions = View::from_cuda_with_strides(&stream, &zero, &[1 << 40], &[0], 0).unwrap();
     let mut x = ViewMut::from_cuda(&stream, &mut data, &[4]).unwrap();
     let error = x
         .assign(

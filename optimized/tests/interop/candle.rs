@@ -121,6 +121,8 @@ fn casts_and_fills(device: &Device) -> Result<()> {
     let x = Tensor::new(&[0u8; 5], device)?;
     x.assign_cast_at(&ix![:3], &Tensor::new(&[1.9f32, 300.0, -4.0], device)?)?;
     x.fill_at(&ix![-1], 7.5)?;
+    let bytes = Tensor::new(&[7u8], x.device())?;
+    assert_eq!(bytes.fill_at(&ix![0], -1).unwrap_err().rule(), "S11");
     assert_eq!(elements(&x)?, [1, 255, 0, 0, 7]);
     Ok(())
 }

@@ -234,7 +234,7 @@ fn a5_sharers_and_failures_keep_the_old_block() -> Result<()> {
 #[cfg_attr(miri, ignore = "Miri stops at a failed allocation")]
 fn a5_real_exhaustion_and_overflow_are_errors_that_change_nothing() -> Result<()> {
     let mut x = counting(&[2]);
-    let mut huge = x.clone();
+    let mut huge = counting(&[2]);
     huge.set_meta(Meta::new(DType::I32, &[1 << 60])?.with_strides(&[0])?)?;
     let mut texts = Tensor::from_strings(&["a"], &[1])?;
     texts.set_meta(Meta::new(DType::String, &[1 << 58])?.with_strides(&[0])?)?;

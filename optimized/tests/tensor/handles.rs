@@ -135,20 +135,46 @@ fn t5_copies_are_new_row_major_and_keep_the_layout_tag() -> Result<()> {
 
 #[test]
 fn t5_copy_from_takes_the_shape_and_reads_the_source_first() -> Result<()> {
-    let x = counting(&[5]);
+    let mut x = counting(&[5]);
     let mut front = x.slice(0, 1)?;
     assert_eq!(
         refusal(front.copy_from(&x.cast(DType::U8)?, true)),
         (ErrorKind::DType, "T5")
     );
-    front.copy_from(&x.select(&ix![3::-1])?, true)?;
-    assert_eq!((front.shape()?, ints(&x)), (&[4][..], vec![3, 2, 1, 0, 4]));
+    x.copy_from(&x.select(&ix![::-1])?, true)?;
+    assert_eq!(ints(&x), [4, 3, 2, 1, 0]);
 
-    x.select(&ix![::2])?.copy_from(&counting(&[3]), true)?;
-    assert_eq!(ints(&x), [0, 2, 1, 0, 2]);
-
+    drop(x);
     front.copy_from(&counting(&[6]), true)?;
-    assert!(!front.is_shared_with(&x));
+    assert_eq!(ints(&front), [0, 1, 2, 3, 4, 5]);
+    Ok(())
+}
+
+#[test]
+fn t5_copy_from_into_a_shared_block_writes_through_or_is_refused() -> Result<()> {
+    let x = counting(&[5]);
+    for (mut sharer, len) in [(x.slice(0, 1)?, 3), (x.slice(3, 5)?, 9), (x.clone(), 2)] {
+        let refused = refusal(sharer.copy_from(&counting(&[len]), true));
+        assert_eq!((refused, ints(&x)), ((Shape, "T5"), vec![0, 1, 2, 3, 4]));
+        assert!(sharer.is_shared_with(&x));
+    }
+    x.select(&ix![::2])?.copy_from(&counting(&[3]), true)?;
+    assert_eq!(ints(&x), [0, 1, 1, 3, 2]);
+    x.select(&ix![::-1])?.copy_from(&counting(&[5]), true)?;
+    assert_eq!(ints(&x), [4, 3, 2, 1, 0]);
+    Ok(())
+}
+
+#[test]
+fn s11_fill_takes_only_a_number_that_fits() -> Result<()> {
+    let x = Tensor::from_vec(vec![7u8], &[1])?;
+    for number in [-1.0, 256.0, f64::NAN, f64::INFINITY] {
+        let refusals = [x.fill(&ix![:], number), x.fill(&ix![:0], -1)].map(refusal);
+        assert_eq!(refusals, [(ErrorKind::DType, "S11"); 2]);
+    }
+    assert_eq!(x.to_vec::<u8>()?, [7]);
+    x.fill(&ix![:], 255.9)?;
+    assert_eq!(x.to_vec::<u8>()?, [255]);
     Ok(())
 }
 

@@ -15,7 +15,7 @@ fn t3_a_read_loan_keeps_out_every_writer_and_no_reader() -> Result<()> {
         refusal(sharer.assign(&ix![:], &other)),
         refusal(sharer.assign_view(&ix![0], &x.lend::<i32>()?.view()?.slice(&ix![0])?)),
         refusal(sharer.set_value_scalars(&ix![0], &[9.into()], &[])),
-        refusal(sharer.copy_from(&counting(&[1]), true)),
+        refusal(sharer.copy_from(&counting(&[2]), true)),
         refusal(sharer.data_mut::<i32>()),
     ];
     assert_eq!((refusals, sharer.shape()?), ([(Lent, "T3"); 6], &[2][..]));
@@ -52,7 +52,7 @@ fn t3_a_write_loan_keeps_out_readers_and_leaves_their_other_operand_free() -> Re
 fn a5_a_new_block_leaves_a_loan_on_the_old_one_alone() -> Result<()> {
     let x = counting(&[2]);
     let (mut sharer, loan) = (x.clone(), x.data::<i32>()?);
-    sharer.copy_from(&counting(&[3]), true)?;
+    sharer.init(&[3], DType::I32)?;
     sharer.fill(&ix![:], 9)?;
     assert_eq!(*loan, [0, 1]);
     Ok(())

@@ -44,6 +44,7 @@ pub enum Form<'a> {
     InPlace,
     Casting,
     Scaled,
+    Fill(Scalar),
     Where(&'a Dense),
     Accumulate(Reduction),
     OutOfPlace,
@@ -80,6 +81,9 @@ pub fn assignment(form: Form, len: usize, to: Indexed, value: &Value) -> Result<
     }
     faults.note(match form {
         Form::Scaled => scaling(dtype, value),
+        Form::Fill(scalar) if !scalar.fits(dtype) => {
+            broken!(S11: "{scalar:?} does not fit {dtype}")
+        }
         Form::Where(own) => mask(own, target.as_ref()),
         Form::Accumulate(op) if op != Reduction::Add && dtype.part().is_some() => {
             broken!(U3: "complex numbers only add")

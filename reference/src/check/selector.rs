@@ -8,6 +8,8 @@ use std::collections::HashSet;
 
 /// I1: the most items in an index.
 const MAX_ITEMS: usize = 1024;
+/// F6: the most positions that the arrays of an index give.
+const MAX_POSITIONS: u64 = 1 << 40;
 
 /// Checks the six lists against the shape of `x`.
 pub fn attributes(a: &Attributes, shape: &[usize]) -> Result<()> {
@@ -69,6 +71,7 @@ pub fn index(items: &[Item], shape: &[usize], padded: bool) -> Result<()> {
         fault!(faults, I1: "more than one `...`");
     }
     let (has_arrays, common) = (items.iter().any(Item::is_array), common_shape(items));
+    faults.note(position_count(items));
     for (item, axes) in with_axes(items, rank) {
         let (axis, extents) = (axes.start, shape.get(axes));
         let mut positions: &[i64] = &[];
@@ -106,6 +109,21 @@ pub fn index(items: &[Item], shape: &[usize], padded: bool) -> Result<()> {
         }
     }
     faults.finish()
+}
+
+/// F6: aligned on the right, the greatest extents multiply to no more than the limit. An extent of 0 counts as 1.
+fn position_count(items: &[Item]) -> Result<()> {
+    let mut greatest = Vec::new();
+    for shape in items.iter().map(array_shape) {
+        greatest.resize(greatest.len().max(shape.len()), 1);
+        for (most, &extent) in greatest.iter_mut().zip(shape.iter().rev()) {
+            *most = u64::max(*most, extent as u64);
+        }
+    }
+    if greatest.into_iter().fold(1, u64::saturating_mul) > MAX_POSITIONS {
+        return broken!(F6: "the index arrays give more than {MAX_POSITIONS} positions");
+    }
+    Ok(())
 }
 
 fn entry_count(shape: &[usize], entries: usize) -> Result<()> {

@@ -18,8 +18,9 @@ impl Tensor {
         })
     }
 
-    /// Takes the shape, tags and elements of `source`, and allocates by A3.
-    pub fn copy_from(&mut self, heap: &mut Heap, source: &Tensor) -> Result<()> {
+    /// Takes the shape, tags and elements of `source`. `others` are all the other handles that exist.
+    pub fn copy_from(&mut self, heap: &mut Heap, source: &Tensor, others: &[Tensor]) -> Result<()> {
+        let is_shared = self.shares_a_block(others);
         let source = source.stored()?;
         let theirs = source.allocator(heap)?;
         let own = match self.content {
@@ -28,6 +29,9 @@ impl Tensor {
         };
         if own.meta.dtype != source.meta.dtype {
             return broken!(T5: "the dtypes differ");
+        }
+        if is_shared && own.meta.shape != source.meta.shape {
+            return broken!(T5: "the shapes differ, and another handle shares the block");
         }
         // A destination that has the shape already keeps its strides, so that a view writes through.
         let shaped = match own.meta.shape == source.meta.shape {
@@ -46,8 +50,11 @@ impl Tensor {
             (None, _) => theirs,
         };
         let dtype = meta.dtype;
-        let result = Stored::new(heap, meta, own.block)?;
-        let result = result.allocated(heap, allocator, dtype, Request::MutableData(0))?;
+        let mut result = Stored::new(heap, meta, own.block)?;
+        // A shared block that holds the elements is kept. Otherwise A3 decides.
+        if !is_shared || result.touch(heap).is_err() {
+            result = result.allocated(heap, allocator, dtype, Request::MutableData(0))?;
+        }
         result.write(heap, &Selector::ALL, source)?;
         self.hold(result)
     }

@@ -55,12 +55,11 @@ impl Tensor {
         x.write(heap, selector, value)
     }
 
-    /// `x[selector] = number`, converted by rules C.
+    /// `x[selector] = number`, which fits the dtype (S11).
     pub fn fill(&self, heap: &mut Heap, selector: &Selector, number: Scalar) -> Result<()> {
         let x = self.stored()?;
-        let (shape, scalars) = (Vec::new(), vec![number]);
-        let value = Value::Scalars { shape, scalars };
-        crate::assign(x.buffer_mut(heap)?, &x.meta.elements(), selector, &value)
+        let buffer = x.buffer_mut(heap)?;
+        x.meta.elements().at(selector).fill(buffer, number)
     }
 
     /// S12: [`Tensor::assign`] into a row-major copy.

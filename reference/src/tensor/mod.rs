@@ -133,6 +133,14 @@ impl Tensor {
         self.block().is_some() && self.block() == other.block()
     }
 
+    /// Whether one of these handles, or a tensor in one, has its block.
+    pub fn shares_a_block(&self, others: &[Tensor]) -> bool {
+        others.iter().any(|other| match &other.content {
+            Content::Array(array) => self.shares_a_block(array.tensors()),
+            _ => self.is_shared_with(other),
+        })
+    }
+
     /// Its element type.
     pub fn dtype(&self) -> Result<DType> {
         match &self.content {

@@ -150,3 +150,29 @@ fn casting_is_a_separate_call_that_strings_have_no_part_in() {
         [Rule::A7]
     );
 }
+
+#[test]
+fn s11_fill_takes_only_a_scalar_that_fits() {
+    use {DType::*, Scalar::*};
+    let two_to_the_63 = 2f64.powi(63);
+    for (scalar, dtype, fits) in [
+        (Int(255), U8, true),
+        (Int(256), U8, false),
+        (Int(-1), U64, false),
+        (Float(-0.9), U8, true),
+        (Float(127.9), I8, true),
+        (Float(128.0), I8, false),
+        (Float(-two_to_the_63), I64, true),
+        (Float(two_to_the_63), I64, false),
+        (Float(f64::NAN), I32, false),
+        (Float(1e300), F16, true),
+        (Complex(1.0, 0.0), U8, true),
+        (Complex(1.0, 1.0), F32, false),
+        (Complex(0.0, 1.0), DType::Bool, true),
+    ] {
+        let (mut buffer, x) = (vec![7; dtype.size()], Meta::dense(dtype, &[]));
+        let rules = broken(x.at(&Selector::ALL).fill(&mut buffer, scalar));
+        assert_eq!(rules, [Rule::S11][usize::from(fits)..], "{scalar:?}");
+        assert_eq!(dtype.load(&buffer, 0) == scalar.to_bits(dtype), fits);
+    }
+}

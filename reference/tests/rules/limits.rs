@@ -67,3 +67,13 @@ fn a5_a_result_too_large_for_memory_is_an_error() {
     let of_a_vast_value = gradient(&[], &dense(&[0, VAST]), &text(""), &[VAST]);
     assert_eq!(broken(of_a_vast_value), [Rule::A5]);
 }
+
+#[test]
+fn f6_index_arrays_give_at_most_2_to_the_40_positions() {
+    for (last, rules) in [(1024, vec![]), (1025, vec![Rule::F6])] {
+        let along = |(axis, len)| Item::Array([vec![len], vec![1; axis]].concat(), vec![0; len]);
+        let items = [1024, 1024, 1024, last].into_iter().enumerate().map(along);
+        let index = Selector::Index(items.collect());
+        assert_eq!(broken(index.select(&dense(&[1; 4]))), rules);
+    }
+}

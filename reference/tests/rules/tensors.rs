@@ -27,6 +27,6 @@ fn t5_copy_from_keeps_the_requested_place() {
         requested_place: Some(Place::Cuda(0)),
         ..Tensor::default()
     };
-    copy.copy_from(heap, &source).unwrap();
+    copy.copy_from(heap, &source, &[]).unwrap();
     assert_eq!(copy.place(heap), Ok(Place::Cuda(0)));
 }

@@ -13,7 +13,7 @@ from .._function import DTYPES
 from .._protocol import Subject
 
 FEATURES = ["attributes", "index", "arrays", "strides", "negative_strides", "aliasing", "casts", "errors", "large"]
-FEATURES += ["accumulate", "ordered_updates", "assign_where", "assign_scaled", "take"]
+FEATURES += ["accumulate", "ordered_updates", "assign_where", "assign_scaled", "take", "fill"]
 # There `ufunc.at` reads outside its own memory.
 SKIPS = ["U1 more axes than the target"]
 POSITION_TYPES = ["int64", "int32", "int16", "int8", "uint64", "uint32", "uint16", "uint8"]
@@ -45,7 +45,10 @@ def statements(case: Case) -> list[str]:
             return ["np.copyto(x[{index}], {value}, where=mask)"]
         case "assign_scaled":
             working, scale = case.working_dtype(), spell.scalar(float(case.request["scale"]))
-            return [f"x[{{index}}] = np.asarray({{value}}.astype('{working}') * np.float32({scale}))"]
+            finish = "np.rint" if "int" in case.x.dtype else ""
+            return [f"x[{{index}}] = np.asarray({finish}({{value}}.astype('{working}') * np.{working}({scale})))"]
+        case "fill":
+            return [f"x[{{index}}] = {spell.scalar(case.scalar())}"]
         case "take":
             return ["x = np.asarray(x[{index}])"]
         case _:
@@ -55,7 +58,7 @@ def statements(case: Case) -> list[str]:
 def run(case: Case) -> list[Json]:
     index, source = indices(case)
     names = {"np": np, "x": case.x.over(case.memory), "index": index, "source": source}
-    if case.operation != "take":
+    if case.has_tensor:
         names["value"] = case.value.over(case.value_memory())
     if case.operation == "assign_where":
         names["mask"] = case.mask()

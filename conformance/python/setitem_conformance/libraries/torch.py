@@ -66,7 +66,8 @@ def statements(case: Case) -> list[str]:
             return ["x[{index}] = torch.where(mask, {value}, x[{index}])"]
         case "assign_scaled":
             working, scale = case.working_dtype(), spell.scalar(float(case.request["scale"]))
-            return [f"x[{{index}}] = ({{value}}.to(torch.{working}) * {scale}).to(x.dtype)"]
+            product = f"{{value}}.to(torch.{working}) * torch.tensor({scale}, dtype=torch.float64).to(torch.{working})"
+            return [f"x[{{index}}] = ({product}){'.round()' if 'int' in case.x.dtype else ''}.to(x.dtype)"]
         case "take":
             return ["x = x[{index}]"]
         case _:

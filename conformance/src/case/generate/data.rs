@@ -1,10 +1,10 @@
 //! The contents of buffers and scalar lists.
 
 use crate::base::dice::Dice;
-use crate::base::element::{buffer_of, parts};
+use crate::base::element::buffer_of;
 use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{RngCore, SeedableRng};
-use setitem_reference::{Bits, DType, Scalar};
+use setitem_reference::{Bits, DType, Scalar, cast};
 
 /// What the elements of a buffer are like.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,7 +19,7 @@ pub(super) enum Content {
     Fractions,
     /// Ties, limits, NaNs and the like.
     Edges,
-    /// The ties of this float8 type, and the numbers next to them.
+    /// The ties of this float8 or integer type, and the numbers next to them.
     Ties(DType),
 }
 
@@ -83,16 +83,30 @@ pub(super) fn scalars(dice: &mut Dice, len: usize) -> Vec<Scalar> {
     scalars
 }
 
+/// A scalar to fill with. For an integer dtype it is often just inside the range, or just outside.
+pub(super) fn near_limit(dice: &mut Dice, dtype: DType) -> Scalar {
+    if !dtype.is_integer() || dice.one_in(2) {
+        return scalars(dice, 1)[0];
+    }
+    let span = 1i128 << (8 * dtype.size());
+    let least = -span / 2 * i128::from(dtype.is_signed_integer());
+    let whole = dice.pick(&[least, least + span - 1, least - 1, least + span]);
+    match dice.one_in(2) {
+        true => Scalar::Float(whole as f64 + dice.pick(&[0.0, 0.5, -0.5])),
+        false => Scalar::Int(whole.clamp(i64::MIN.into(), u64::MAX.into())),
+    }
+}
+
 fn element(rng: &mut SplitMix64, dtype: DType, content: Content) -> Bits {
     let mut below = |n: u64| rng.next_u64() % n;
     let scalar = match content {
         Content::SmallIntegers => Scalar::Int(below(9).into()),
         Content::Fractions => Scalar::Float(below(127 << 20) as f64 / f64::from(1 << 20)),
-        Content::Ties(float8) => {
+        Content::Ties(narrow) => {
             let below_greatest =
-                below(0x7b + 3 * u64::from(float8 == DType::F8E4M3)) + 0x80 * below(2);
-            let [low, high] =
-                [0, 1].map(|up| parts((below_greatest + up).into(), float8).unwrap_or_default()[0]);
+                below(0x7b + 3 * u64::from(narrow == DType::F8E4M3)) + 0x80 * below(2);
+            let real = |bits: u64| cast(bits.into(), narrow, DType::F64) as u64;
+            let [low, high] = [0, 1].map(|up| f64::from_bits(real(below_greatest + up)));
             let tie = Scalar::Float((low + high) / 2.0).to_bits(dtype);
             return match dtype.is_float() {
                 true => (tie + Bits::from(below(3))).saturating_sub(1),

@@ -21,12 +21,13 @@ impl Digits {
 /// How many numbers a family has, and the case for each. Numbers that repeat a case give none.
 type Family = (u64, fn(&mut Digits) -> Option<Case>);
 
-const FAMILIES: [Family; 6] = [
+const FAMILIES: [Family; 7] = [
     (6 * 18 * 18 * 10 * 2, one_slice),
     (SHAPES * INDICES * 2 * 3, index_structure),
     (8 * 8 * (8 * 8) * (8 * 8), self_assignment),
     (7 * 15, narrow_cast),
     (9 * 17 * 2, float8_cast),
+    (9 * 8, scaled_to_integer),
     (3 * 4, byte_update),
 ];
 
@@ -171,10 +172,18 @@ fn narrow_cast(digits: &mut Digits) -> Option<Case> {
 /// The same to and from float8, with and without a scale.
 fn float8_cast(digits: &mut Digits) -> Option<Case> {
     let (from, to) = (NARROW[digits.take(9)], DTYPES[digits.take(17)]);
-    let scaled = |value| Operation::AssignScaled(0.37, value);
+    let scaled = |value| Operation::AssignScaled(0.37f32.into(), value);
     let operation = [Operation::AssignCast, scaled][digits.take(2)];
     let has_float8 = DType::FLOAT8.contains(&from) || DType::FLOAT8.contains(&to);
     has_float8.then(|| of_every_pattern(from, to, operation))
+}
+
+/// The same, halved on its way to every integer, so that many products are ties.
+fn scaled_to_integer(digits: &mut Digits) -> Option<Case> {
+    let mut integers = DType::NUMERIC.iter().filter(|dtype| dtype.is_integer());
+    let (from, to) = (NARROW[digits.take(9)], *integers.nth(digits.take(8))?);
+    let halved = |value| Operation::AssignScaled(0.5, value);
+    Some(of_every_pattern(from, to, halved))
 }
 
 /// Every reduction of every two bytes.

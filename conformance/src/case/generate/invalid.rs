@@ -1,7 +1,7 @@
 //! Edits that are likely to break a rule. The reference decides whether they do.
 
 use crate::base::dice::Dice;
-use crate::base::element::{VALUE_START, counting};
+use crate::base::element::{VALUE_START, X_START, counting};
 use crate::case::{Case, Operation};
 use setitem_reference::{Attributes, DType, Item, Meta, Scalar, Selector, Value, numel};
 
@@ -15,6 +15,20 @@ pub(super) fn spoil(dice: &mut Dice, case: &mut Case) {
         (3, _) => spoil_layout(dice, &mut case.x),
         _ => spoil_selector(dice, &mut case.selector, &case.x.shape),
     }
+}
+
+/// F6: five short arrays, each along an axis of its own, that together give more than 2^40 positions.
+pub(super) fn too_many_positions(dice: &mut Dice, dtype: DType) -> Case {
+    let along = |axis| Item::Array([vec![257], vec![1; axis]].concat(), vec![0; 257]);
+    let x = Meta::dense(dtype, &[2, 1, 1, 1, 1, dice.pick(&[1, 1, 0])]);
+    let value = Value::tensor(Meta::dense(dtype, &[]), counting(dtype, VALUE_START, 1));
+    let operation = match dice.below(3) {
+        0 => Operation::Assign(value),
+        1 => Operation::Take,
+        _ => Operation::Gradient(Vec::new()),
+    };
+    let selector = Selector::Index((0..5).map(along).collect());
+    Case::new(x, counting(dtype, X_START, 2), selector, operation)
 }
 
 fn spoil_layout(dice: &mut Dice, meta: &mut Meta) {
@@ -65,11 +79,12 @@ fn spoil_value(dice: &mut Dice, case: &mut Case) {
     } else {
         spoil_shape(dice, &mut shape);
     }
+    let fills = matches!(case.operation, Operation::Fill(_));
     if let Operation::Gradient(own) = &mut case.operation {
         *own = shape;
         return;
     }
-    match case.value_mut() {
+    match case.value_mut().filter(|_| !fills) {
         Some(Value::Scalars { scalars, .. }) if dice.one_in(2) => scalars.push(Scalar::Int(1)),
         Some(Value::Scalars { shape: own, .. }) => *own = shape,
         Some(value) => {

@@ -35,13 +35,13 @@ pub enum Size {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Focus {
-    /// Everything that format 1 has.
+    /// Assignments, casts and gradients.
     Any,
     /// Selection by attribute lists, often invalid.
     Attributes,
     /// Converting assignment and scalar lists.
     Casts,
-    /// What format 2 adds: accumulating, padding, masks that broadcast, scales, float8, and reading and gradients with arrays.
+    /// Accumulating, padding, masks that broadcast, scales, fills, float8, and reading and gradients with arrays.
     Updates,
 }
 
@@ -79,7 +79,7 @@ enum Job {
     Gradient,
 }
 
-/// Small and medium cases of format 1. [`Case::generate`] gives the others.
+/// Small and medium cases of [`Focus::Any`]. [`Case::generate`] gives the others.
 impl<'data> Arbitrary<'data> for Case {
     fn arbitrary(bytes: &mut Unstructured<'data>) -> arbitrary::Result<Case> {
         let size = Dice(bytes).pick(&[Size::Small, Size::Small, Size::Medium]);
@@ -102,6 +102,12 @@ impl Case {
     ) -> Case {
         let dice = &mut Dice(bytes);
         let route = dice.seed() as u32;
+        if (size, focus) == (Size::Small, Focus::Updates) && dice.one_in(256) {
+            // Any further edit could bring it under the limit, and leave it far too large to carry out.
+            let dtype = allowed(dice, DType::F32, dtypes);
+            let case = invalid::too_many_positions(dice, dtype);
+            return Case { route, ..case };
+        }
         let spoils = match (size, focus) {
             (Size::Big, _) => 0,
             (_, Focus::Attributes) => dice.below(3),

@@ -21,7 +21,7 @@ pub(super) fn sharpen(dice: &mut Dice, case: &mut Case) {
             }
         }
         Operation::AssignScaled(scale, value)
-            if DType::FLOAT8.contains(&dtype) && moves_ties(*scale) && !dice.one_in(3) =>
+            if dtype.size() == 1 && moves_ties(*scale) && !dice.one_in(3) =>
         {
             if let Some((from, own)) = own_floats(value) {
                 let ties = buffer(
@@ -31,7 +31,7 @@ pub(super) fn sharpen(dice: &mut Dice, case: &mut Case) {
                     Content::Ties(dtype),
                 );
                 // C6 rounds the product, so that is what has to lie near a tie.
-                let unscaled = |tie| Scalar::Float(f64::from_bits(tie as u64) / f64::from(*scale));
+                let unscaled = |tie| Scalar::Float(f64::from_bits(tie as u64) / *scale);
                 *own = buffer_of(
                     from,
                     elements(DType::F64, &ties).map(|tie| unscaled(tie).to_bits(from)),
@@ -62,6 +62,6 @@ fn scatter_nans(dice: &mut Dice, dtype: DType, buffer: &mut [u8]) {
 }
 
 /// A power of two only takes one tie to another.
-fn moves_ties(scale: f32) -> bool {
-    scale.is_normal() && scale.to_bits().trailing_zeros() < f32::MANTISSA_DIGITS - 1
+fn moves_ties(scale: f64) -> bool {
+    scale.is_normal() && scale.to_bits().trailing_zeros() < f64::MANTISSA_DIGITS - 1
 }

@@ -1,7 +1,7 @@
-//! Cases of format 2. Each starts as a valid one of format 1, and gets another operation or padding.
+//! Cases that do more than assign. Each starts as a valid assignment, and gets another operation or padding.
 
 use super::data::Content::{self, Edges, Fractions, Random, Raw, SmallIntegers, Ties};
-use super::{Arrays, Focus, Job, Recipe, Size, allowed, selection, valid_case, value};
+use super::{Arrays, Focus, Job, Recipe, Size, allowed, data, selection, valid_case, value};
 use crate::base::DTYPES;
 use crate::base::dice::Dice;
 use crate::case::selector::{has_arrays, item_axes};
@@ -16,20 +16,21 @@ enum Kind {
     Padded,
     Where,
     Scaled,
+    Fill,
     Float8,
     Take,
     Gradient,
 }
 
 /// Few are powers of two, whose products are exact and so hide how they are rounded.
-const SCALES: &[f32] = &[0.5, 1.0, 0.1, 3.0, 1.0 / 448.0, 0.37, -1.7, 17.3];
-const ODD_SCALES: &[f32] = &[0.0, -0.0, 1e-40, 3e38, f32::INFINITY, f32::NAN];
+const SCALES: &[f64] = &[0.5, 1.0, 0.1, 3.0, 1.0 / 448.0, 0.37, -1.7, 17.3];
+const ODD_SCALES: &[f64] = &[0.0, -0.0, 1e-40, 1e-50, 3e38, 1e39, f64::INFINITY, f64::NAN];
 
 pub(super) fn case(dice: &mut Dice, size: Size, dtypes: &[DType]) -> Case {
     use Kind::*;
     let kind = dice.pick(&[
         Accumulate, Accumulate, Accumulate, Accumulate, Padded, Padded, Where, Where, Scaled,
-        Scaled, Float8, Take, Gradient,
+        Scaled, Fill, Float8, Take, Gradient,
     ]);
     let recipe = recipe(dice, kind, dtypes);
     let mut case = valid_case(dice, recipe, size, Focus::Updates, dtypes);
@@ -45,8 +46,13 @@ pub(super) fn case(dice: &mut Dice, size: Size, dtypes: &[DType]) -> Case {
         (Where, Some(value)) => Operation::AssignWhere(mask(dice, &case), value),
         (Scaled, Some(value)) => {
             let scales = if dice.one_in(8) { ODD_SCALES } else { SCALES };
-            Operation::AssignScaled(dice.pick(scales), value)
+            let scale = dice.pick(scales);
+            Operation::AssignScaled(dice.pick(&[scale, (scale as f32).into()]), value)
         }
+        (Fill, _) => Operation::Fill(Value::Scalars {
+            shape: Vec::new(),
+            scalars: vec![data::near_limit(dice, case.x.dtype)],
+        }),
         (Take, _) => Operation::Take,
         _ => case.operation,
     };
@@ -76,6 +82,7 @@ fn recipe(dice: &mut Dice, kind: Kind, dtypes: &[DType]) -> Recipe {
             &[Cast, Cast, Cast, Cast, Gather, Overlap],
             dice.pick(&[Arrays::Sometimes, Arrays::Mostly]),
         ),
+        Kind::Fill => (&[Assign], Arrays::Sometimes),
         Kind::Float8 => (
             &[Cast, Cast, Cast, Scalars, Assign, Within],
             Arrays::Sometimes,
@@ -88,14 +95,18 @@ fn recipe(dice: &mut Dice, kind: Kind, dtypes: &[DType]) -> Recipe {
     };
     let (job, float8) = (dice.pick(jobs), dice.pick(DType::FLOAT8));
     let (mut dtype, mut from) = (any(dice), any(dice));
+    let narrow = match kind {
+        Kind::Scaled => dice.pick(&[float8, float8, DType::I8, DType::U8]),
+        _ => float8,
+    };
     if kind == Kind::Float8 || (kind == Kind::Scaled && !dice.one_in(3)) {
         let is_read = (job == Cast || kind == Kind::Scaled) && dice.one_in(3);
-        *(if is_read { &mut from } else { &mut dtype }) = float8;
+        *(if is_read { &mut from } else { &mut dtype }) = narrow;
     }
     let contents: &[Content] = match kind {
         Kind::Accumulate => &[SmallIntegers, SmallIntegers, Fractions, Edges, Raw],
         Kind::Gradient => &[SmallIntegers, SmallIntegers, Fractions],
-        Kind::Scaled | Kind::Float8 => &[Fractions, Ties(float8), Ties(float8), Edges, Raw],
+        Kind::Scaled | Kind::Float8 => &[Fractions, Ties(narrow), Ties(narrow), Edges, Raw],
         _ => &[Random, Random, Random, Raw],
     };
     Recipe {

@@ -6,7 +6,7 @@ use crate::case::{Case, Operation};
 use setitem_reference::{DType, Dense, Item, Reduction, Selector, Value, cast};
 
 /// The plainest scale that still shows whether it is applied.
-pub(super) const PLAIN_SCALE: f32 = 2.0;
+pub(super) const PLAIN_SCALE: f64 = 2.0;
 
 pub(super) fn edits(case: &Case) -> Vec<Edit> {
     let mut edits = Vec::from_iter(case.padded.then(|| edit(without_padding)));
@@ -22,6 +22,7 @@ pub(super) fn edits(case: &Case) -> Vec<Edit> {
             offer(Operation::AssignCast(value.clone()));
             offer(Operation::AssignScaled(PLAIN_SCALE, value));
         }
+        Operation::Fill(value) => offer(Operation::Assign(value)),
         Operation::AssignWhere(mask, value) => {
             offer(Operation::Assign(value));
             let parts = values::crops(&mask.shape).into_iter();

@@ -379,7 +379,7 @@ impl Author<'_, '_> {
             },
             false => Call::Fill {
                 index,
-                number: self.dice.between(-3, 300),
+                number: self.dice.between(-3, 140) * self.dice.pick(&[1, 1, 2]),
             },
         };
         self.emit(x, x, call)

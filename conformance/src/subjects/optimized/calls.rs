@@ -35,7 +35,7 @@ pub(super) fn run_in<P: Platform>(
     Ok(match (&case.operation, case.value()) {
         (Operation::Gradient(value_shape), _) => call.gradient(buffer, value_shape)?,
         (Operation::Take, _) => vec![call.take(buffer)?],
-        (Operation::Assign(_) | Operation::AssignCast(_), Some(value)) => {
+        (Operation::Assign(_) | Operation::AssignCast(_) | Operation::Fill(_), Some(value)) => {
             call.assign(buffer, value).map(|()| vec![])?
         }
         (Operation::OutOfPlace(_), _) => unreachable!("each device has its own way out of place"),
@@ -108,15 +108,13 @@ impl<P: Platform> Call<'_, P> {
         match value {
             Value::Scalars { shape, scalars } => {
                 let scalars: Vec<_> = scalars.iter().copied().map(scalar).collect();
-                self.write(
-                    &mut platform.view_mut(memory, x)?,
-                    &mut |x, to| match scalars[..] {
-                        [one] if shape.is_empty() && self.route.prefers_special => {
-                            with!(to => x.fill(to, one))
-                        }
-                        _ => with!(to => x.set_value_scalars(to, &scalars, shape)),
-                    },
-                )
+                self.write(&mut platform.view_mut(memory, x)?, &mut |x, to| match self
+                    .case
+                    .operation
+                {
+                    Operation::Fill(_) => with!(to => x.fill(to, scalars[0])),
+                    _ => with!(to => x.set_value_scalars(to, &scalars, shape)),
+                })
             }
             Value::Tensor {
                 meta,

@@ -40,10 +40,6 @@ impl Subject for Cuda {
         Capabilities::everything(&name).without(&[Feature::Region])
     }
 
-    fn case_format(&self) -> u32 {
-        2
-    }
-
     fn run(&mut self, case: &Case, memory: &mut [u8]) -> Result<Vec<Dense>, Refusal> {
         let route = Route::of(case);
         let device = Device {

@@ -32,10 +32,6 @@ impl Subject for Optimized {
         Capabilities::everything("optimized").without(&[Feature::Region, Feature::DevicePrograms])
     }
 
-    fn case_format(&self) -> u32 {
-        2
-    }
-
     fn run(&mut self, case: &Case, memory: &mut [u8]) -> Result<Vec<Dense>, Refusal> {
         #[cfg(feature = "steering")]
         if let Some(settings) = Route::of(case).settings {

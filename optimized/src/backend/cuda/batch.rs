@@ -73,6 +73,7 @@ impl<'s> BatchLaunches<'s> {
         let shape = BatchShape {
             len: nest.len,
             step: step as i64,
+            double_scale: sides.double_scale.to_bits(),
             first_axis: 0,
             rank: nest.rank as u8,
             wide: nest.wide as u8,

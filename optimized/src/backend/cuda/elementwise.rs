@@ -81,6 +81,7 @@ impl Write {
             to: Type::BITS,
             src_width: plan.src_width as u32,
             dst_width: plan.dst_width as u32,
+            double_scale: 1.0,
             scale: 1.0,
             ..Sides::default()
         };
@@ -94,7 +95,10 @@ impl Write {
             Op::Cast { from, to } | Op::Scale { from, to, .. } => {
                 (sides.from, sides.to) = (from.into(), to.into());
                 if let Op::Scale { by, .. } = plan.op {
-                    (sides.scale, sides.is_scaled) = (by, 1);
+                    (sides.scale, sides.is_scaled) = (by as f32, 1);
+                    if DType::for_scaling(from, to) == DType::F64 {
+                        sides.double_scale = by;
+                    }
                 }
                 match goes_through_float(from, to, sides.is_scaled != 0) {
                     true => Source::ThroughFloat,

@@ -28,7 +28,7 @@ mirrors! {
     Sides {
         value: Bits, dst: Address, src: Address, gate: Address,
         from: Type, to: Type, src_width: u32, dst_width: u32,
-        scale: f32, is_scaled: u32, reduction: u32, element_width: u32,
+        double_scale: f64, scale: f32, is_scaled: u32, reduction: u32, element_width: u32,
     }
     Axis { len: u64, dst: i64, src: i64, magic: u32, shift: u32 }
     Nest { len: u64, rank: u32, wide: u32, axes: [Axis; crate::MAX_RANK + 1] }
@@ -56,7 +56,7 @@ mirrors! {
     MaskParams { mask: Address, tallies: Address, offsets: Address, nest: Nest }
 
     BatchShape {
-        len: u64, step: i64, first_axis: u8, rank: u8, wide: u8,
+        len: u64, step: i64, double_scale: u64, first_axis: u8, rank: u8, wide: u8,
         is_scaled: u8, from: u8, to: u8, src_width: u8, dst_width: u8,
     }
     BatchPosition { entry: Entries, axis: u64, extent: u64, length: u64, fault: Address }

@@ -98,7 +98,7 @@ impl<'a, S: Selection, W: Selection> Write<'a, S, W> {
                     })
                 }
                 Value::Scalar(scalar) => {
-                    ops::fill(device, x, self.selection, &scalar.element_of(x)?)
+                    ops::fill(device, x, self.selection, &scalar.fitted_to(x)?)
                 }
                 Value::Within(source) => {
                     ops::assign_selected(device, x, self.selection, x.as_source(), *source)

@@ -50,7 +50,7 @@ pub trait SetItem: sealed::Sealed {
         &self,
         selection: &impl Selection,
         value: &Tensor,
-        scale: f32,
+        scale: impl Into<f64>,
     ) -> Result<()>;
 
     /// As [`ViewMut::accumulate`](crate::ViewMut::accumulate).
@@ -81,7 +81,7 @@ pub trait GetItem: sealed::Sealed {
         &self,
         selection: &impl Selection,
         dtype: candle_core::DType,
-        scale: f32,
+        scale: impl Into<f64>,
     ) -> Result<Tensor>;
 }
 
@@ -121,9 +121,14 @@ impl SetItem for Tensor {
         &self,
         selection: &impl Selection,
         value: &Tensor,
-        scale: f32,
+        scale: impl Into<f64>,
     ) -> Result<()> {
-        write(self, selection, value, Way::Stored(Store::Scaled(scale)))
+        write(
+            self,
+            selection,
+            value,
+            Way::Stored(Store::Scaled(scale.into())),
+        )
     }
 
     fn accumulate_at(
@@ -167,9 +172,9 @@ impl GetItem for Tensor {
         &self,
         selection: &impl Selection,
         dtype: candle_core::DType,
-        scale: f32,
+        scale: impl Into<f64>,
     ) -> Result<Tensor> {
-        take(self, selection, dtype, Store::Scaled(scale))
+        take(self, selection, dtype, Store::Scaled(scale.into()))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Applies an index to a view (I1 to I4, F1).
 
 use super::{Index, IndexArray, Item, too_many_items};
+use crate::layout::broadcast::check_position_count;
 use crate::layout::operand::Source;
 use crate::layout::raw::RawView;
 use crate::layout::strided::Strided;
@@ -55,6 +56,9 @@ impl Index<'_> {
             list.push(Indexer::new(array, x, axis, self.padded)?);
             Ok(array.axes_consumed())
         })?;
+        // Before any entry is read. Whoever counts the masks checks again.
+        let integers = list.iter().filter(|indexer| !indexer.is_mask());
+        check_position_count(integers.map(|indexer| &indexer.entries.strided))?;
         let at = self.place_of_arrays(self.unnamed_axes(x.strided.rank())?);
         Ok(Box::new(Indexers { list, at }))
     }

@@ -96,7 +96,8 @@ struct Sides {
     Type from, to;
     // Of a unit, which may be several elements.
     u32 src_width, dst_width;
-    // It is 1 unless `is_scaled` (C6).
+    // C6: that of the working type counts. They are 1 unless `is_scaled`.
+    double double_scale;
     float scale;
     u32 is_scaled;
     // For an accumulation, whose units are elements of type `to` and of this width.

@@ -7,6 +7,8 @@ struct BatchShape {
     u64 len;
     // The bytes that the destination moves for each step of the position.
     i64 step;
+    // There is no room for one with each write.
+    double double_scale;
     u8 first_axis, rank, wide;
     // As in `Sides`.
     u8 is_scaled, from, to, src_width, dst_width;
@@ -54,7 +56,7 @@ KERNEL(batch, BatchParams) {
     const BatchWrite& write = p.writes[blockIdx.y];
     Sides sides = {};
     sides.from = Type(shape.from), sides.to = Type(shape.to), sides.src_width = shape.src_width, sides.dst_width = shape.dst_width;
-    if (shape.is_scaled) sides.is_scaled = 1, sides.scale = p.scaled.scales[blockIdx.y];
+    if (shape.is_scaled) sides.is_scaled = 1, sides.scale = p.scaled.scales[blockIdx.y], sides.double_scale = shape.double_scale;
 #pragma unroll 1
     for (u64 number = thread_number(); number < shape.len; number += u64(gridDim.x) * THREADS) {
         const auto offsets = locate(p.axes + shape.first_axis, shape.rank, shape.wide, number);

@@ -59,7 +59,7 @@ struct Fours {
         if (sides.src_width == 16) to_floats(as_pack<u32, 4>(unit), sides.from, values);
         else if (sides.src_width == 8) to_floats(as_pack<u16, 4>(unit), sides.from, values);
         else to_floats(as_pack<u8, 4>(unit), sides.from, values);
-        scale(values, sides);
+        scale<u8>(values, sides);
         if (sides.dst_width == 16) store(to, from_floats<u32>(values, sides.to));
         else if (sides.dst_width == 8) store(to, from_floats<u16>(values, sides.to));
         else store(to, from_floats<u8>(values, sides.to));

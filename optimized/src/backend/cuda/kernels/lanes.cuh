@@ -73,9 +73,14 @@ template <class Bits, int N> Pack<Bits, N> from_floats(const float (&values)[N],
     }
 }
 
-template <int N> void scale(float (&values)[N], const Sides& sides) {
+// On the way to elements that may be as narrow as `Bits`. Of the integers, only those of one byte come through floats.
+template <class Bits, int N> void scale(float (&values)[N], const Sides& sides) {
 #pragma unroll
     for (int n = 0; n < N; ++n) values[n] = __fmul_rn(values[n], sides.scale);
+    if (sizeof(Bits) == 1 && sides.is_scaled && is_integer(sides.to)) {
+#pragma unroll
+        for (int n = 0; n < N; ++n) values[n] = rintf(values[n]);
+    }
 }
 
 // The low bytes of a unit as a pack, and back.

@@ -71,6 +71,7 @@ inline u64 saturate(double value, u32 bits, bool is_signed) {
     return value <= double(i64(~largest)) ? ~largest : u64(i64(value));
 }
 
+inline bool is_integer(Type type) { return type >= Type::I8 && type <= Type::U64; }
 inline bool is_signed_integer(Type type) { return type >= Type::I8 && type <= Type::I64; }
 
 inline u64 extend(u64 bits, Type type, u32 width) {
@@ -108,7 +109,8 @@ inline u128 convert(u128 bits, const Sides& sides) {
         im = __longlong_as_double(i64(bits.high));
     }
     if (sides.is_scaled) {
-        re = from == Type::F64 || to == Type::F64 ? __dmul_rn(re, sides.scale) : __fmul_rn(float(re), sides.scale);
+        re = from == Type::F64 || to == Type::F64 ? __dmul_rn(re, sides.double_scale) : __fmul_rn(float(re), sides.scale);
+        if (is_integer(to)) re = rint(re);
     }
     return encode(re, im, to, sides.dst_width);
 }

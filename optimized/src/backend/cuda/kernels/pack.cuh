@@ -65,7 +65,7 @@ template <Packing HOW, class Dst, class Src, int N> void write_pack(const PackPa
     } else {
         float values[N];
         to_floats(source, sides.from, values);
-        scale(values, sides);
+        scale<Dst>(values, sides);
         result = from_floats<Dst>(values, sides.to);
     }
     if (high - low == N) return store(dst, result);

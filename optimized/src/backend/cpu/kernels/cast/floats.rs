@@ -25,9 +25,9 @@ pub(super) fn with_float8(
     isa: InstructionSet,
     from: DType,
     to: DType,
-    scale: f32,
+    scale: f64,
 ) -> Option<Entry<Batch>> {
-    if (scale * <f8e4m3 as Float>::GAIN).is_infinite() {
+    if (scale as f32 * <f8e4m3 as Float>::GAIN).is_infinite() {
         return None;
     }
     macro_rules! both_ways {
@@ -44,20 +44,33 @@ pub(super) fn with_float8(
     both_ways!(F32 f32, F16 f16, BF16 bf16)
 }
 
-/// The loop that scales elements of `F32` or `F64`.
-pub(super) fn multiply(isa: InstructionSet, dtype: DType) -> Entry<Batch> {
-    struct Doubles;
-    impl Convert for Doubles {
-        type From = f64;
-        type To = f64;
-        #[inline(always)]
-        unsafe fn convert<V: Vector, const N: usize>(src: [f64; N], scale: f32) -> [f64; N] {
-            each!(src, |x| x * f64::from(scale))
-        }
+/// The loop that scales elements of `F32` or `F64` on their way to `to`. For an integer it rounds them too.
+pub(super) fn multiply(isa: InstructionSet, dtype: DType, to: DType) -> Entry<Batch> {
+    macro_rules! loop_of {
+        ($float:ty, |$product:ident| $result:expr) => {{
+            struct Product;
+            impl Convert for Product {
+                type From = $float;
+                type To = $float;
+                #[inline(always)]
+                unsafe fn convert<V: Vector, const N: usize>(
+                    src: [$float; N],
+                    scale: f64,
+                ) -> [$float; N] {
+                    each!(src, |x| {
+                        let $product = x * scale as $float;
+                        $result
+                    })
+                }
+            }
+            isa.entry::<Groups<Product>>()
+        }};
     }
-    match dtype {
-        DType::F64 => isa.entry::<Groups<Doubles>>(),
-        _ => scaled::<f32, f32>(isa),
+    match (dtype, to.is_integer()) {
+        (DType::F64, true) => loop_of!(f64, |product| product.round_ties_even()),
+        (DType::F64, false) => loop_of!(f64, |product| product),
+        (_, true) => loop_of!(f32, |product| product.round_ties_even()),
+        (_, false) => scaled::<f32, f32>(isa),
     }
 }
 
@@ -80,13 +93,13 @@ impl<From: Float, To: Float, const SCALES: bool> Convert for Through<From, To, S
     #[inline(always)]
     unsafe fn convert<V: Vector, const N: usize>(
         src: [From::Bits; N],
-        scale: f32,
+        scale: f64,
     ) -> [To::Bits; N] {
         // SAFETY: the caller's promise.
         unsafe {
             let wide = From::widen::<V, N>(src);
             To::narrow::<V, N>(if SCALES {
-                each!(wide, |x| x * (scale * From::GAIN))
+                each!(wide, |x| x * (scale as f32 * From::GAIN))
             } else {
                 wide
             })

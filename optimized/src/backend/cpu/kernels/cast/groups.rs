@@ -18,7 +18,7 @@ pub(super) struct Batch {
     /// The elements in each row.
     pub count: usize,
     /// Only some conversions multiply by it.
-    pub scale: f32,
+    pub scale: f64,
     pub ahead: Ahead,
 }
 
@@ -30,7 +30,7 @@ pub(super) trait Convert {
     ///
     /// # Safety
     /// `V`'s instructions are available.
-    unsafe fn convert<V: Vector, const N: usize>(src: [Self::From; N], scale: f32)
+    unsafe fn convert<V: Vector, const N: usize>(src: [Self::From; N], scale: f64)
     -> [Self::To; N];
 }
 
@@ -40,7 +40,7 @@ pub(super) struct Groups<C>(PhantomData<C>);
 impl<C: Convert> Groups<C> {
     /// Converts `N` elements, from element `at`.
     #[inline(always)]
-    unsafe fn part<V: Vector, const N: usize>(dst: *mut u8, src: *const u8, at: usize, scale: f32) {
+    unsafe fn part<V: Vector, const N: usize>(dst: *mut u8, src: *const u8, at: usize, scale: f64) {
         // SAFETY: the caller vouches for the instructions and the elements, and any bits are a valid number.
         unsafe {
             let elements = src
@@ -61,7 +61,7 @@ impl<C: Convert> Groups<C> {
         dst: *mut u8,
         src: *const u8,
         count: usize,
-        scale: f32,
+        scale: f64,
     ) {
         for part in 0..count.div_ceil(N) {
             // Hiding the position keeps this short loop from being vectorised too.
@@ -77,7 +77,7 @@ impl<C: Convert> Groups<C> {
         dst: *mut u8,
         src: *const u8,
         count: usize,
-        scale: f32,
+        scale: f64,
         ahead: Ahead,
     ) {
         let (dst_width, last) = (size_of::<C::To>(), count - GROUP);

@@ -39,7 +39,7 @@ const MOST_STEPS: usize = 4;
 #[derive(Clone)]
 pub(in crate::backend::cpu) struct Cast {
     /// Each loop, and the scale that it is given.
-    steps: ArrayVec<(Entry<Batch>, f32), MOST_STEPS>,
+    steps: ArrayVec<(Entry<Batch>, f64), MOST_STEPS>,
     dst_width: usize,
     src_width: usize,
     /// Whether its arithmetic takes as long as memory does. Stores then cost nothing if they go on beside it, which
@@ -77,7 +77,7 @@ impl Cast {
     }
 
     #[inline(always)]
-    fn without_steps(from: DType, to: DType, scale: Option<f32>) -> Self {
+    fn without_steps(from: DType, to: DType, scale: Option<f64>) -> Self {
         Self {
             steps: ArrayVec::new(),
             dst_width: to.size(),
@@ -90,7 +90,7 @@ impl Cast {
         }
     }
 
-    fn new(isa: InstructionSet, from: DType, to: DType, scale: Option<f32>) -> Option<Self> {
+    fn new(isa: InstructionSet, from: DType, to: DType, scale: Option<f64>) -> Option<Self> {
         let mut cast = Self::without_steps(from, to, scale);
         let factor = scale.unwrap_or(1.0);
         match (scale, floats::with_float8(isa, from, to, factor)) {
@@ -99,7 +99,7 @@ impl Cast {
             (Some(scale), None) => {
                 let working = DType::for_scaling(from, to);
                 cast.convert(isa, from, working);
-                cast.steps.push((floats::multiply(isa, working), scale));
+                cast.steps.push((floats::multiply(isa, working, to), scale));
                 cast.convert(isa, working, to);
             }
         }

@@ -14,7 +14,7 @@ macro_rules! loop_of {
             type From = $from;
             type To = $to;
             #[inline(always)]
-            unsafe fn convert<V: Vector, const N: usize>(src: [$from; N], _: f32) -> [$to; N] {
+            unsafe fn convert<V: Vector, const N: usize>(src: [$from; N], _: f64) -> [$to; N] {
                 each!(src, |$x| $body)
             }
         }

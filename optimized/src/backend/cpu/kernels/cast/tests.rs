@@ -18,23 +18,23 @@ fn theirs(dtype: DType) -> reference::DType {
     *known.find(|it| it.name() == dtype.name()).unwrap()
 }
 
-fn expected(bits: u128, [from, to]: [reference::DType; 2], scale: Option<f32>) -> u128 {
+fn expected(bits: u128, [from, to]: [reference::DType; 2], scale: Option<f64>) -> u128 {
     use reference::DType::{F32, F64};
-    match scale {
-        None => cast(bits, from, to),
+    let product = match scale {
+        None => return cast(bits, from, to),
         Some(scale) if from == F64 || to == F64 => {
-            let product = f64::from_bits(cast(bits, from, F64) as u64) * f64::from(scale);
-            cast(product.to_bits().into(), F64, to)
+            f64::from_bits(cast(bits, from, F64) as u64) * scale
         }
-        Some(scale) => {
-            let product = f32::from_bits(cast(bits, from, F32) as u32) * scale;
-            cast(product.to_bits().into(), F32, to)
-        }
+        Some(scale) => (f32::from_bits(cast(bits, from, F32) as u32) * scale as f32).into(),
+    };
+    match to.is_integer() {
+        true => reference::Scalar::Float(product.round_ties_even()).to_bits(to),
+        false => reference::Scalar::Float(product).to_bits(to),
     }
 }
 
 /// Holds the loops to the reference, and the conversion of single scalars too. A NaN matches any NaN.
-fn check(elements: &[u128], from: DType, to: DType, scale: Option<f32>) {
+fn check(elements: &[u128], from: DType, to: DType, scale: Option<f64>) {
     let dtypes = [from, to].map(theirs);
     let bytes = |dtype: DType, bits: u128| bits.to_le_bytes().into_iter().take(dtype.size());
     let src = Vec::from_iter(elements.iter().flat_map(|&bits| bytes(from, bits)));
@@ -115,7 +115,7 @@ fn c6_every_16_bit_float_into_float8_and_every_float8_back() {
             check(&every_value(wide), wide, narrow, Some(0.37));
         }
         for wide in [F16, BF16, F32, F64] {
-            for scale in [0.37, -3.0, 0.0, 1e-42, f32::MAX, f32::INFINITY, f32::NAN] {
+            for scale in [0.37, -3.0, 0.0, 1e-42, f32::MAX.into(), 1e39, f64::NAN] {
                 check(&every_value(narrow), narrow, wide, Some(scale));
             }
         }
@@ -132,7 +132,7 @@ fn c6_every_pair_of_dtypes_at_short_and_long_lengths() {
                 false => reference::Scalar::Float(rng.f64() * 400.0 - 200.0).to_bits(theirs(from)),
             };
             let elements = Vec::from_iter((0..len).map(element));
-            check(&elements, from, to, Some(rng.f32() * 4.0 - 2.0));
+            check(&elements, from, to, Some(rng.f64() * 4.0 - 2.0));
         }
     }
 }
