@@ -3,13 +3,19 @@
 use anyhow::{Context, Result, ensure};
 use std::borrow::Cow;
 
-/// Text as an editor saves it, without its byte-order mark.
-pub(crate) fn decode(bytes: Vec<u8>) -> Result<String> {
+/// Tells from its first bytes what is no text at all, and may be endless, or is text of another encoding.
+pub(crate) fn check_start(bytes: &[u8]) -> Result<()> {
+    ensure!(!bytes.starts_with(&[0; 4]), "it is not text");
     let is_wide = matches!(
-        bytes[..],
+        bytes,
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [_, 0, _, 0, ..] | [0, _, 0, ..]
     );
     ensure!(!is_wide, "the text is UTF-16; save it as UTF-8");
+    Ok(())
+}
+
+/// Text as an editor saves it, without its byte-order mark.
+pub(crate) fn decode(bytes: Vec<u8>) -> Result<String> {
     let mut text = String::from_utf8(bytes).context("the text is not UTF-8")?;
     text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
     Ok(text)

@@ -1,6 +1,7 @@
 //! The JSON forms of items, scalars and tensors.
 
-use crate::base::wire::{Hex, Wide, narrow, numeric_dtype, widen};
+use crate::base::wire::{AtMost, Hex, PerAxis, Wide, narrow, numeric_dtype, widen};
+use crate::base::{MAX_AXES, MAX_ELEMENTS};
 use serde::{Deserialize, Serialize};
 use setitem_reference::{DType, Dense, Item, Meta, Reduction, Scalar};
 
@@ -11,14 +12,14 @@ pub(crate) fn reduction_name(reduction: Reduction) -> String {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct WireMask {
-    shape: Vec<usize>,
-    entries: Vec<bool>,
+    shape: AtMost<usize, MAX_AXES>,
+    entries: AtMost<bool, MAX_ELEMENTS>,
 }
 
 impl From<&Dense> for WireMask {
     fn from(mask: &Dense) -> WireMask {
         WireMask {
-            shape: mask.shape.clone(),
+            shape: AtMost(mask.shape.clone()),
             entries: mask.bytes.iter().map(|&byte| byte != 0).collect(),
         }
     }
@@ -28,8 +29,8 @@ impl From<WireMask> for Dense {
     fn from(WireMask { shape, entries }: WireMask) -> Dense {
         Dense {
             dtype: DType::Bool,
-            shape,
-            bytes: entries.into_iter().map(u8::from).collect(),
+            shape: shape.0,
+            bytes: entries.0.into_iter().map(u8::from).collect(),
         }
     }
 }
@@ -42,13 +43,10 @@ pub(crate) enum WireItem {
     NewAxis,
     Ellipsis,
     Array {
-        shape: Vec<usize>,
-        entries: Vec<Wide<i64>>,
+        shape: AtMost<usize, MAX_AXES>,
+        entries: AtMost<Wide<i64>, MAX_ELEMENTS>,
     },
-    Mask {
-        shape: Vec<usize>,
-        entries: Vec<bool>,
-    },
+    Mask(WireMask),
 }
 
 impl From<&Item> for WireItem {
@@ -61,10 +59,13 @@ impl From<&Item> for WireItem {
             Item::NewAxis => WireItem::NewAxis,
             Item::Ellipsis => WireItem::Ellipsis,
             Item::Array(shape, entries) => WireItem::Array {
-                shape,
+                shape: AtMost(shape),
                 entries: widen(&entries),
             },
-            Item::Mask(shape, entries) => WireItem::Mask { shape, entries },
+            Item::Mask(shape, entries) => WireItem::Mask(WireMask {
+                shape: AtMost(shape),
+                entries: AtMost(entries),
+            }),
         }
     }
 }
@@ -79,8 +80,8 @@ impl From<WireItem> for Item {
             }
             WireItem::NewAxis => Item::NewAxis,
             WireItem::Ellipsis => Item::Ellipsis,
-            WireItem::Array { shape, entries } => Item::Array(shape, narrow(&entries)),
-            WireItem::Mask { shape, entries } => Item::Mask(shape, entries),
+            WireItem::Array { shape, entries } => Item::Array(shape.0, narrow(entries)),
+            WireItem::Mask(mask) => Item::Mask(mask.shape.0, mask.entries.0),
         }
     }
 }
@@ -129,7 +130,7 @@ impl From<WireScalar> for Scalar {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct WireDense {
     dtype: String,
-    shape: Vec<Wide<usize>>,
+    shape: PerAxis<usize>,
     memory: Hex,
 }
 
@@ -154,7 +155,7 @@ impl TryFrom<WireDense> for Dense {
     fn try_from(wire: WireDense) -> anyhow::Result<Dense> {
         Ok(Dense {
             dtype: numeric_dtype(&wire.dtype)?,
-            shape: narrow(&wire.shape),
+            shape: narrow(wire.shape),
             bytes: wire.memory.0,
         })
     }
@@ -162,8 +163,8 @@ impl TryFrom<WireDense> for Dense {
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct WireLayout {
-    shape: Vec<Wide<usize>>,
-    strides: Vec<Wide<isize>>,
+    shape: PerAxis<usize>,
+    strides: PerAxis<isize>,
     offset: Wide<usize>,
 }
 

@@ -3,14 +3,15 @@
 use super::tell;
 use crate::base::element::to_json;
 use crate::base::facts::Facts;
+use crate::base::wire::Small;
 use crate::case::Case;
 use crate::case::wire::WireDense;
-use crate::format::{Entry, Line, lines, to_line};
+use crate::format::{Entry, Line, lines, parse, to_line};
 use crate::judge::Judge;
 use crate::subject::{Refusal, Subject, catching, memory_for};
 use crate::test::Test;
 use anyhow::{Result, bail, ensure};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use std::io::{BufRead, Write};
 
@@ -27,6 +28,11 @@ struct Printed {
     message: Option<String>,
 }
 
+#[derive(Deserialize)]
+struct OnlyId {
+    id: Small,
+}
+
 /// False if the subject crashed or hung on any case.
 pub(super) fn eval(
     subject: &mut dyn Subject,
@@ -39,9 +45,7 @@ pub(super) fn eval(
         let printed = evaluate(&mut judge, &line).unwrap_or_else(|cause| {
             tell(&format!("error: {cause:#}"));
             malformed += 1;
-            let id = serde_json::from_str::<Json>(&line.text)
-                .ok()
-                .and_then(|json| json.get("id").cloned());
+            let id = parse(&line.text).map(|OnlyId { id }| id.0);
             let (error, message) = (Some(true), Some(format!("{cause:#}")));
             Printed {
                 id: id.unwrap_or_default(),

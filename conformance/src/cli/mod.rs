@@ -74,9 +74,19 @@ pub fn main() -> ExitCode {
     }
 }
 
-/// A line on standard error. It may quote a file or a subject.
+/// A line on standard error. It may quote a file or a subject, at any length, so only its two ends are shown.
 fn tell(line: &str) {
-    eprintln!("{}", printable(line));
+    const KEPT: usize = 2000;
+    let start = line.char_indices().nth(KEPT).map(|(at, _)| at);
+    let end = line.char_indices().nth_back(KEPT).map(|(at, _)| at);
+    match start.zip(end).filter(|(start, end)| start < end) {
+        Some((start, end)) => eprintln!(
+            "{} ... {}",
+            printable(&line[..start]),
+            printable(&line[end..])
+        ),
+        None => eprintln!("{}", printable(line)),
+    }
 }
 
 fn act(Cli { action, choice }: Cli) -> Result<bool> {
@@ -110,7 +120,7 @@ fn act(Cli { action, choice }: Cli) -> Result<bool> {
             outputs::check_paths(outputs.paths(), &files)?;
             let read = |path: &PathBuf| read_file(path, report::from_json);
             let parts = files.iter().map(read).collect::<Result<Vec<_>>>()?;
-            outputs.deliver(&report::merge(parts.concat())?)
+            outputs.deliver(&report::merge(parts.into_iter().flatten().collect())?)
         }
     }
 }

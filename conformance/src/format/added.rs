@@ -1,14 +1,12 @@
 //! The fields that format 2 adds to a case. In format 1 the same names are remarks, and may hold anything.
 
 use crate::base::element::{from_json, to_json};
+use crate::base::wire::Small;
 use crate::case::wire::{WireMask, reduction_name};
 use crate::case::{Case, Operation};
 use anyhow::{Context, Result};
-use serde::de::value::MapDeserializer;
 use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
 use setitem_reference::{DType, Dense, Reduction, cast};
-use std::collections::BTreeMap;
 
 pub(super) const FIELDS: [&str; 4] = ["padded", "reduction", "mask", "scale"];
 
@@ -18,7 +16,7 @@ pub(super) struct Added {
     pub padded: Option<bool>,
     reduction: Option<String>,
     mask: Option<WireMask>,
-    scale: Option<Json>,
+    scale: Option<Small>,
 }
 
 impl Added {
@@ -31,18 +29,11 @@ impl Added {
             Operation::Accumulate(op, _) => added.reduction = Some(reduction_name(*op)),
             Operation::AssignWhere(mask, _) => added.mask = Some(mask.into()),
             Operation::AssignScaled(scale, _) => {
-                added.scale = Some(to_json(scale.to_bits().into(), DType::F64))
+                added.scale = Some(Small(to_json(scale.to_bits().into(), DType::F64)))
             }
             _ => {}
         }
         added
-    }
-
-    /// Takes them out of the remarks.
-    pub fn take(remarks: &mut BTreeMap<String, Json>) -> Result<Added> {
-        let fields = FIELDS.iter().filter_map(|&name| remarks.remove_entry(name));
-        let fields = MapDeserializer::<_, serde_json::Error>::new(fields);
-        Ok(serde_path_to_error::deserialize(fields)?)
     }
 
     /// A field that is left once the operation has taken its own.
@@ -71,7 +62,7 @@ impl Added {
     pub fn scale(&mut self, format: u32) -> Result<f64> {
         let number = self.scale.take().context("`scale` is missing")?;
         let dtype = if format < 3 { DType::F32 } else { DType::F64 };
-        let bits = from_json(&number, dtype).context("in `scale`")?;
+        let bits = from_json(&number.0, dtype).context("in `scale`")?;
         Ok(f64::from_bits(cast(bits, dtype, DType::F64) as u64))
     }
 }

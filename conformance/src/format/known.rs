@@ -56,7 +56,17 @@ fn one_or_many<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Err
     })
 }
 
+/// The parser holds hundreds of bytes for each token. An entry has about 30.
+const MAX_TOKENS: usize = 1 << 20;
+
 pub(crate) fn read(text: &str) -> Result<Vec<Known>> {
+    ensure!(
+        toml_parser::Source::new(text)
+            .lex()
+            .nth(MAX_TOKENS)
+            .is_none(),
+        "it is past the limit of {MAX_TOKENS} TOML tokens"
+    );
     let File {
         format,
         choice,

@@ -3,7 +3,7 @@
 use super::to_line;
 use crate::base::failure::Failure;
 use crate::base::text::printable;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use std::collections::BTreeMap;
 
 /// Each id with how it fails, if that is recorded.
@@ -32,6 +32,10 @@ pub(crate) fn is_as_recorded(failure: &Failure, recorded: &str) -> bool {
 /// Any other line that starts with `#` is a comment, and one that starts with `"` is a JSON string.
 pub(crate) fn read(text: &str) -> Result<List> {
     let (mut list, mut last) = (List::new(), None);
+    ensure!(
+        !text.lines().any(|line| line.trim().contains('\r')),
+        "a line ends with a lone carriage return; save it with LF or CRLF"
+    );
     for (number, line) in (1..).zip(text.lines().map(str::trim)) {
         if let (Some(how), Some(id)) = (line.strip_prefix(HOW), &last) {
             list.insert(String::clone(id), Some(how.trim().into()));

@@ -1,9 +1,10 @@
 //! One line of a case file, which is also one request of the protocol.
 
 use super::added::{self, Added};
-use super::{Entry, corrected};
+use super::{Entry, corrected, parse, parse_with_remarks};
 use crate::base::element::{self, VALUE_START, X_START, counting};
-use crate::base::wire::{Hex, Wide, narrow, numeric_dtype, widen};
+use crate::base::wire::{AtMost, Hex, PerAxis, Small, Wide, narrow, numeric_dtype, widen};
+use crate::base::{MAX_AXES, MAX_ELEMENTS};
 use crate::case::limits::check_shape;
 use crate::case::model::{Answer, Expected};
 use crate::case::selector::items;
@@ -12,10 +13,11 @@ use crate::case::{CASE_FORMAT, Case, Operation};
 use crate::program::{self, Outcome, Program};
 use crate::test::Test;
 use anyhow::{Context, Result, bail, ensure};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
+use serde_json::value::{RawValue, to_raw_value};
 use setitem_reference::{Attributes, DType, Dense, Meta, Rule, Selector, Value, check_size, numel};
-use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -50,7 +52,12 @@ struct WireRegion {
     source: WireLayout,
 }
 
-type List<T> = Vec<Wide<T>>;
+type Items = AtMost<WireItem, MAX_AXES>;
+
+/// More than the longest program and its outcomes have.
+const MAX_PROGRAM_VALUES: usize = 1 << 21;
+/// So many remarks of a line are searched for misspelt fields.
+const MAX_REMARKS: usize = 100;
 
 /// `docs/protocol.md` describes the fields. Any others are remarks.
 #[serde_with::skip_serializing_none]
@@ -58,53 +65,50 @@ type List<T> = Vec<Wide<T>>;
 #[serde(expecting = "a case, as a JSON object")]
 pub(crate) struct Record {
     format: Option<u32>,
-    id: Option<Json>,
+    id: Option<Small>,
     operation: Option<OperationName>,
     #[serde(flatten, skip_deserializing)]
     added: Added,
 
     dtype: Option<String>,
-    shape: Option<List<usize>>,
-    strides: Option<List<isize>>,
+    shape: Option<PerAxis<usize>>,
+    strides: Option<PerAxis<isize>>,
     offset: Option<Wide<usize>>,
     memory: Option<Hex>,
     repeat: Option<usize>,
 
     index: Option<String>,
-    items: Option<Vec<WireItem>>,
-    starts: Option<List<i64>>,
-    ends: Option<List<i64>>,
-    steps: Option<List<i64>>,
-    axes: Option<List<i64>>,
-    decrease_axes: Option<List<i64>>,
-    none_axes: Option<List<i64>>,
+    items: Option<Items>,
+    starts: Option<PerAxis<i64>>,
+    ends: Option<PerAxis<i64>>,
+    steps: Option<PerAxis<i64>>,
+    axes: Option<PerAxis<i64>>,
+    decrease_axes: Option<PerAxis<i64>>,
+    none_axes: Option<PerAxis<i64>>,
 
     value_dtype: Option<String>,
-    value_shape: Option<List<usize>>,
-    value_strides: Option<List<isize>>,
+    value_shape: Option<PerAxis<usize>>,
+    value_strides: Option<PerAxis<isize>>,
     value_offset: Option<Wide<usize>>,
     value_memory: Option<Hex>,
     value_in_x: Option<bool>,
     source: Option<String>,
-    source_items: Option<Vec<WireItem>>,
+    source_items: Option<Items>,
     scalars: Option<Vec<WireScalar>>,
 
-    program: Option<Program>,
-    expect_outcomes: Option<Vec<Outcome>>,
+    program: Option<Box<RawValue>>,
+    expect_outcomes: Option<Box<RawValue>>,
 
     route: Option<u32>,
     #[serde(skip_deserializing)]
     region: Option<WireRegion>,
 
-    expect: Option<Vec<Json>>,
+    expect: Option<Box<RawValue>>,
     expect_memory: Option<Hex>,
     expect_outputs: Option<Vec<WireDense>>,
     error: Option<bool>,
     #[serde(skip_deserializing)]
     broken: Option<Vec<&'static str>>,
-
-    #[serde(flatten, skip_serializing)]
-    remarks: BTreeMap<String, Json>,
 }
 
 /// The fields whose absence changes a case without an error.
@@ -113,17 +117,49 @@ const OPTIONAL_FIELDS: &str = "operation strides offset memory repeat starts end
     expect expect_memory expect_outputs expect_outcomes error";
 
 /// The field that a remark is most likely a misspelling of.
-fn resembled_field(remark: &str, format: u32) -> Option<&'static str> {
+fn resembled_field(remark: &str) -> Option<&'static str> {
     let remark = remark.to_lowercase();
-    let fields = OPTIONAL_FIELDS
-        .split(' ')
-        .chain((format > 1).then_some("padded"));
-    let distances = fields.map(|field| (strsim::osa_distance(&remark, field), field));
+    let fields = OPTIONAL_FIELDS.split(' ').chain(["padded"]);
+    let near = fields.filter(|field| field.len().abs_diff(remark.len()) <= 3);
+    let distances = near.map(|field| (strsim::osa_distance(&remark, field), field));
     let (distance, field) = distances.min()?;
     (distance <= (field.len() / 3).min(3)).then_some(field)
 }
 
-fn write_index(selector: &Selector) -> (Option<String>, Option<Vec<WireItem>>) {
+/// What the author of a remark may have meant by it.
+fn warning(remark: &str, format: u32) -> Option<String> {
+    if added::FIELDS.contains(&remark) {
+        return (format < 2).then(|| {
+            format!("`{remark}` is ignored as a remark; as a field it needs `\"format\": 2`")
+        });
+    }
+    let field = resembled_field(remark).filter(|&field| field != "padded" || format > 1)?;
+    Some(format!(
+        "`{remark}` is ignored as a remark; is it meant to be `{field}`?"
+    ))
+}
+
+/// Reads a field that was kept as text.
+fn field<'a, T: Deserialize<'a>>(name: &str, text: &'a RawValue) -> Result<T> {
+    serde_path_to_error::deserialize(text).with_context(|| format!("in `{name}`"))
+}
+
+/// The same for a program or its outcomes, whose values each take much memory.
+fn program_field<T: DeserializeOwned>(name: &str, text: &RawValue) -> Result<T> {
+    // Counting those in strings too does no harm, as the limit is far off.
+    let values = text
+        .get()
+        .bytes()
+        .filter(|byte| b",[{".contains(byte))
+        .count();
+    ensure!(
+        values <= MAX_PROGRAM_VALUES,
+        "`{name}` is past the limit of {MAX_PROGRAM_VALUES} JSON values"
+    );
+    field(name, text)
+}
+
+fn write_index(selector: &Selector) -> (Option<String>, Option<Items>) {
     let text = match selector {
         Selector::Text(text) => Some(text.clone()),
         _ => None,
@@ -134,25 +170,19 @@ fn write_index(selector: &Selector) -> (Option<String>, Option<Vec<WireItem>>) {
     )
 }
 
-fn read_index(text: Option<String>, items: Option<Vec<WireItem>>) -> Option<Selector> {
-    let items = items.map(|items| Selector::Index(items.into_iter().map(Into::into).collect()));
+fn read_index(text: Option<String>, items: Option<Items>) -> Option<Selector> {
+    let items = items.map(|items| Selector::Index(items.0.into_iter().map(Into::into).collect()));
     text.map(Selector::Text).or(items)
 }
 
 fn read_layout(
     dtype: DType,
-    shape: &[Wide<usize>],
-    strides: Option<List<isize>>,
+    shape: PerAxis<usize>,
+    strides: Option<PerAxis<isize>>,
     offset: Option<Wide<usize>>,
 ) -> Result<Meta> {
-    ensure!(
-        shape.len() <= crate::base::MAX_AXES,
-        "rank {} is past the limit of {}",
-        shape.len(),
-        crate::base::MAX_AXES
-    );
     let dense = Meta::dense(dtype, &narrow(shape));
-    let strides = strides.map_or_else(|| dense.strides.clone(), |strides| narrow(&strides));
+    let strides = strides.map_or_else(|| dense.strides.clone(), narrow);
     Ok(Meta {
         strides,
         offset: offset.map_or(0, |offset| offset.0),
@@ -170,7 +200,7 @@ fn read_buffer(given: Option<Hex>, meta: &Meta, start: i128) -> Result<Vec<u8>> 
         .bounds()
         .filter(|_| check_size(meta.dtype, &meta.shape).is_ok());
     let len = reach.map_or(0, |(_, high)| high.saturating_add(1));
-    let limit = crate::base::MAX_ELEMENTS;
+    let limit = MAX_ELEMENTS;
     ensure!(
         len <= limit as i128,
         "a buffer of {len} elements is past the limit of {limit}"
@@ -183,12 +213,12 @@ impl Record {
     pub fn new(id: Json, test: &Test) -> Record {
         let mut record = Record {
             format: Some(test.format()),
-            id: Some(id),
+            id: Some(Small(id)),
             ..Record::default()
         };
         match test {
             Test::Case(case) => record.write_case(case),
-            Test::Program(program) => record.program = Some(program.clone()),
+            Test::Program(program) => record.program = to_raw_value(program).ok(),
         }
         record
     }
@@ -263,7 +293,8 @@ impl Record {
                 self.with_expected(&case.answer().map_err(Some))
             }
             Test::Program(program) => Record {
-                expect_outcomes: program.answer().ok().map(|answer| answer.outcomes),
+                expect_outcomes: (program.answer().ok())
+                    .and_then(|answer| to_raw_value(&answer.outcomes).ok()),
                 ..self
             },
             _ => self,
@@ -286,36 +317,45 @@ impl Record {
         self
     }
 
-    pub fn into_entry(mut self, read_answer: bool) -> Result<Entry> {
-        let format = self.format.unwrap_or(1);
+    /// The test on a line and, if asked for, its recorded answer.
+    pub fn read(line: &str, read_answer: bool) -> Result<Entry> {
+        let mut remarks = Vec::new();
+        let mut record: Record = parse_with_remarks(line, |remark| {
+            if remarks.len() < MAX_REMARKS {
+                remarks.push(remark);
+            }
+        })?;
+        let format = record.format.unwrap_or(1);
         ensure!(
             (1..=CASE_FORMAT).contains(&format),
             "the case has format {format}; this version reads 1 to {CASE_FORMAT}"
         );
         if format > 1 {
-            self.added = Added::take(&mut self.remarks)?;
+            record.added = parse(line)?;
         }
-        let misspelt = self.remarks.keys().filter_map(|remark| {
-            if added::FIELDS.contains(&remark.as_str()) {
-                return Some(format!(
-                    "`{remark}` is ignored as a remark; as a field it needs `\"format\": 2`"
-                ));
-            }
-            let field = resembled_field(remark, format)?;
-            Some(format!(
-                "`{remark}` is ignored as a remark; is it meant to be `{field}`?"
-            ))
-        });
-        let warnings = misspelt.collect();
+        let warnings = remarks.iter().filter_map(|remark| warning(remark, format));
+        record.into_entry(format, warnings.collect(), read_answer)
+    }
+
+    fn into_entry(
+        mut self,
+        format: u32,
+        warnings: Vec<String>,
+        read_answer: bool,
+    ) -> Result<Entry> {
         if let Some(program) = self.program {
+            let program: Program = program_field("program", &program)?;
             let recorded = self.expect_outcomes.filter(|_| read_answer);
+            let recorded: Option<Vec<Outcome>> = recorded
+                .map(|text| program_field("expect_outcomes", &text))
+                .transpose()?;
             let earlier = recorded.as_deref().filter(|_| format < 3);
             let corrected = earlier.and_then(|outcomes| corrected::in_program(&program, outcomes));
             if corrected.is_none() {
                 program::compare::check(&program, recorded.as_deref())?;
             }
             return Ok(Entry {
-                id: self.id.unwrap_or_default(),
+                id: self.id.unwrap_or_default().0,
                 test: Test::Program(program),
                 recorded: None,
                 corrected,
@@ -340,7 +380,7 @@ impl Record {
         let earlier = recorded.as_ref().filter(|_| format < 3);
         let corrected = earlier.and_then(|answer| corrected::in_case(&case, answer));
         Ok(Entry {
-            id: self.id.unwrap_or_default(),
+            id: self.id.unwrap_or_default().0,
             test: Test::Case(case),
             recorded: recorded.filter(|_| corrected.is_none()),
             corrected,
@@ -351,7 +391,7 @@ impl Record {
     fn read_case(&mut self, format: u32) -> Result<Case> {
         let dtype = numeric_dtype(self.dtype.as_deref().context("`dtype` is missing")?)?;
         let shape = self.shape.take().context("`shape` is missing")?;
-        let x = read_layout(dtype, &shape, self.strides.take(), self.offset)?;
+        let x = read_layout(dtype, shape, self.strides.take(), self.offset)?;
         let memory = read_buffer(self.memory.take(), &x, X_START)?;
         let selector = self.read_selector()?;
         let operation = match self.operation.unwrap_or_default() {
@@ -371,7 +411,7 @@ impl Record {
             OperationName::Fill => Operation::Fill(self.read_value(&x)?),
             OperationName::Gradient => Operation::Gradient(narrow(
                 self.value_shape
-                    .as_ref()
+                    .take()
                     .context("`value_shape` is missing")?,
             )),
         };
@@ -407,7 +447,7 @@ impl Record {
             ),
             (None, true) => {
                 let [starts, ends, steps, axes, decrease_axes, none_axes] =
-                    lists.map(|list| narrow(list.as_deref().unwrap_or_default()));
+                    lists.map(|list| list.clone().map_or(Vec::new(), narrow));
                 Ok(Selector::Attributes(Attributes {
                     starts,
                     ends,
@@ -433,7 +473,7 @@ impl Record {
         if let Some(scalars) = self.scalars.take() {
             let scalars = scalars.into_iter().map(Into::into).collect();
             return Ok(Value::Scalars {
-                shape: narrow(&shape),
+                shape: narrow(shape),
                 scalars,
             });
         }
@@ -441,7 +481,7 @@ impl Record {
             .value_dtype
             .as_deref()
             .map_or(Ok(x.dtype), numeric_dtype)?;
-        let meta = read_layout(dtype, &shape, self.value_strides.take(), self.value_offset)?;
+        let meta = read_layout(dtype, shape, self.value_strides.take(), self.value_offset)?;
         let buffer = match self.value_in_x {
             Some(true) => None,
             _ => Some(read_buffer(self.value_memory.take(), &meta, VALUE_START)?),
@@ -466,6 +506,7 @@ impl Record {
             (None, None) => case.memory.clone(),
             (Some(Hex(memory)), None) => memory,
             (None, Some(entries)) => {
+                let AtMost::<&RawValue, MAX_ELEMENTS>(entries) = field("expect", &entries)?;
                 let (given, len) = (entries.len(), numel(&x.shape));
                 ensure!(
                     given == len,
@@ -474,8 +515,9 @@ impl Record {
                 x.check_source(case.memory.len())
                     .context("`expect` needs a valid x")?;
                 let mut memory = case.memory.clone();
-                for (position, entry) in x.positions().into_iter().zip(&entries) {
-                    let bits = element::from_json(entry, x.dtype).context("in `expect`")?;
+                for (position, entry) in x.positions().into_iter().zip(entries) {
+                    let Small(entry) = field("expect", entry)?;
+                    let bits = element::from_json(&entry, x.dtype).context("in `expect`")?;
                     x.dtype.store(&mut memory, position, bits);
                 }
                 memory

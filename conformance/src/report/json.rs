@@ -5,19 +5,20 @@ use crate::base::text::printable;
 use crate::format::FORMAT;
 use crate::suite::shard::Shard;
 use anyhow::{Context, Result, ensure};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 /// What `--json` writes.
 #[derive(Serialize, Deserialize)]
-struct ReportFile {
+struct ReportFile<Reports> {
     format: u32,
-    reports: Vec<Report>,
+    reports: Reports,
 }
 
 pub(crate) fn json(reports: &[Report]) -> Result<String> {
     let file = ReportFile {
         format: FORMAT,
-        reports: reports.to_vec(),
+        reports,
     };
     Ok(format!(
         "{}\n",
@@ -26,13 +27,14 @@ pub(crate) fn json(reports: &[Report]) -> Result<String> {
 }
 
 pub(crate) fn from_json(text: &str) -> Result<Vec<Report>> {
-    let file: serde_json::Value = serde_json::from_str(text).context("not a JSON report")?;
-    let format = &file["format"];
+    let ReportFile::<Option<IgnoredAny>> { format, .. } =
+        serde_json::from_str(text).context("not a JSON report")?;
     ensure!(
-        *format == FORMAT,
+        format == FORMAT,
         "the report has format {format}; this version reads {FORMAT}"
     );
-    let ReportFile { reports, .. } = serde_path_to_error::deserialize(file)?;
+    let json = &mut serde_json::Deserializer::from_str(text);
+    let ReportFile::<Vec<Report>> { reports, .. } = serde_path_to_error::deserialize(json)?;
     ensure!(
         reports.iter().all(|report| !report.shards.is_empty()),
         "a report has no shard"

@@ -96,10 +96,10 @@ impl<'a> Runner<'a> {
     }
 
     pub fn allow(&mut self, differences: Vec<Known>, may_be_stale: bool) {
-        for known in differences {
-            self.known.retain(|(earlier, _)| *earlier != known);
-            self.known.push((known, may_be_stale));
-        }
+        self.known
+            .retain(|(earlier, _)| !differences.contains(earlier));
+        self.known
+            .extend(differences.into_iter().map(|known| (known, may_be_stale)));
     }
 
     /// Runs on `jobs` threads, each with a subject of its own.

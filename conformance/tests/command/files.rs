@@ -131,6 +131,14 @@ fn a_file_saved_on_windows_reads_the_same() {
 }
 
 #[test]
+fn a_list_with_lone_carriage_returns_is_not_taken_for_one_id() {
+    Folder::new()
+        .write("list", "s0-1\r#> crash\r")
+        .run("run --expect-failures list")
+        .expect(2, &["list", "carriage return"]);
+}
+
+#[test]
 fn a_malformed_line_is_reported_with_its_place_and_cause() {
     let folder = Folder::new();
     for (from, to, cause) in [

@@ -3,6 +3,8 @@
 mod files;
 #[cfg(unix)]
 mod known;
+#[cfg(target_os = "linux")]
+mod limits;
 mod outputs;
 #[cfg(unix)]
 mod protocol;
@@ -11,7 +13,7 @@ mod reports;
 mod stored;
 
 use serde_json::Value as Json;
-use std::process::Command;
+use std::process::{Command, Output};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_setitem-conformance");
 
@@ -55,7 +57,12 @@ impl Folder {
         if let Ok(input) = std::fs::File::open(self.0.path().join("input")) {
             command.stdin(input);
         }
-        let output = command.output().unwrap();
+        command.output().unwrap().into()
+    }
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Ran {
         Ran {
             status: output.status.code().unwrap(),
             text: String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
