@@ -110,3 +110,10 @@ macro_rules! fail {
         return Err(error!($($error)+))
     };
 }
+
+/// For a doc comment: makes links of the labels of these rules, such as `[S6]`. They lead to [`crate::specification`].
+macro_rules! rules {
+    ($($label:ident)*) => {
+        concat!($("[", stringify!($label), "]: crate::specification#", stringify!($label), "\n",)*)
+    };
+}

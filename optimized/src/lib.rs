@@ -15,13 +15,14 @@
 //! ```
 //!
 //! Bad input is an [`Error`], never a panic, and a call that fails changes nothing. Labels such as S9 name the rules of
-//! the specification, `docs/spec.md` in the repository.
+//! the [specification].
 //!
 //! # Where to start
 //! | to | use |
 //! |---|---|
 //! | write to memory that you own | [`ViewMut`], or [`DynViewMut`] if the dtype is a run-time value |
 //! | select | [`ix!`], a parsed [`Index`], or Paddle's [`Attributes`] |
+//! | scale, offset, mask or accumulate on the way | [`Options`] |
 //! | repeat a small write at a moving position | [`Prepared`] |
 //! | own shared storage | [`Tensor`] |
 //! | write to an array in chunks or shards | [`chunks`] |
@@ -51,6 +52,7 @@ mod tensor;
 pub mod testing;
 mod view;
 
+pub use backend::cpu::threads::{set_max_threads, with_max_threads};
 pub use backend::{Cpu, Device};
 pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};
@@ -60,6 +62,7 @@ pub use layout::place::Place;
 pub use layout::scalar::Scalar;
 pub use layout::strided::MAX_RANK;
 pub use num_complex::{Complex32, Complex64};
+pub use ops::{Factor, Options};
 pub use plan::Reduction;
 pub use select::Selection;
 pub use select::attributes::Attributes;
@@ -70,7 +73,12 @@ pub use tensor::{
 };
 pub use view::iter::ViewIter;
 pub use view::prepared::Prepared;
-pub use view::{DynView, DynViewMut, View, ViewMut};
+pub use view::{DynView, DynViewMut, Operand, View, ViewMut};
+
+#[cfg(doc)]
+#[doc = include_str!("../spec.md")]
+#[allow(rustdoc::broken_intra_doc_links, reason = "its brackets are indices")]
+pub mod specification {}
 
 /// What [`ix!`] expands to. Not part of the API.
 #[doc(hidden)]

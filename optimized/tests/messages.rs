@@ -25,9 +25,9 @@ fn dtypes_that_differ() -> Result<()> {
         [DType::I8, DType::Bits8].map(|dtype| DynView::from_bytes(&[1], dtype, &[1]).unwrap());
     assert!(message(x.assign(&ix![:], &signed)).contains("`assign_cast`"));
     assert!(message(Prepared::new(&x, &ix![:], 0, &signed)).contains("`Prepared::with_cast`"));
+    assert!(message(signed.gather(&ix![[0]], &mut x)).contains("`gather_with`"));
     for without_a_cast in [
         message(x.assign(&ix![:], &opaque)),
-        message(signed.gather(&ix![[0]], &mut x)),
         message(signed.set_value_grad(&ix![:], Some(&mut x), None)),
     ] {
         assert!(

@@ -90,3 +90,34 @@ fn a_forked_child_leaves_its_parents_pools_alone() {
         );
     }
 }
+
+#[test]
+fn a_fork_during_the_first_large_call_leaves_a_child_that_finishes() {
+    const NAME: &str = "a_fork_during_the_first_large_call_leaves_a_child_that_finishes";
+
+    if is_alone(NAME, &[("RAYON_NUM_THREADS", "64")]) {
+        let first_call = std::thread::spawn(large_fill_works);
+        // The pool is being started from the first of its threads to the last.
+        while threads() < 4 {}
+        assert!(holds_in_a_forked_child(large_fill_works));
+        assert!(first_call.join().unwrap());
+    }
+}
+
+fn threads() -> usize {
+    std::fs::read_dir("/proc/self/task").unwrap().count()
+}
+
+#[test]
+fn a_limit_of_one_starts_no_thread() {
+    if is_alone(
+        "a_limit_of_one_starts_no_thread",
+        &[("RAYON_NUM_THREADS", "4")],
+    ) {
+        let before = threads();
+        assert!(setitem::with_max_threads(1, large_fill_works));
+        setitem::set_max_threads(1);
+        assert!(large_fill_works() && threads() == before);
+        assert!(setitem::with_max_threads(2, large_fill_works) && threads() > before);
+    }
+}

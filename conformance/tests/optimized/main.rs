@@ -7,6 +7,7 @@ mod laws;
 mod recorded;
 mod spec;
 mod split;
+mod stack;
 mod strategy;
 mod sums;
 

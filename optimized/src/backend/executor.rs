@@ -4,12 +4,12 @@ use super::{Backend, in_scratch, reserve, temporary};
 use crate::layout::operand::{Destination, Source};
 use crate::layout::raw::RawView;
 use crate::layout::scalar::Bits;
-use crate::plan::{MaskedPlan, Store, SumPlan};
+use crate::plan::{IndexArrays, Modifiers, Plan, Role, SumPlan};
 use crate::{DType, Element, Place, Result};
 
 /// One call on a device. Its scratch memory lasts for `'c`.
 ///
-/// Each operand is [admitted](Self::admit) first, unless it is a source of one element on the host.
+/// Each side is [admitted](Self::admit) first, unless it is a literal of one element.
 pub(crate) struct Executor<'c, B> {
     pub(super) backend: &'c mut B,
 }
@@ -51,46 +51,83 @@ impl<'c, B: Backend> Executor<'c, B> {
     /// `dst[...] = src`, for dtypes that are equal or convert. They may overlap.
     #[inline(always)]
     pub fn copy(&mut self, dst: &Destination<'_>, src: &Source<'_>) -> Result<()> {
-        self.store(dst, src, Store::Plain)
+        debug_assert!(self.reaches(dst, src));
+        // SAFETY: both are borrowed, and admitted.
+        unsafe { self.backend.copy_views(dst, src) }
     }
 
-    /// As [`Self::copy`], for dtypes that `store` takes.
+    /// As [`Self::copy`], with any modifiers that the dtypes take.
     #[inline(always)]
-    pub fn store(&mut self, dst: &Destination<'_>, src: &Source<'_>, store: Store) -> Result<()> {
-        debug_assert!(self.reaches(dst, src));
-        // SAFETY: both are borrowed and admitted, and lie apart if they are combined.
-        unsafe {
-            if let Store::Combined(_) = store {
-                src.strided.check_broadcast(dst.shape())?;
-                let src = self.apart(src, &[dst])?;
-                return self.backend.store_views(dst, &src, store);
-            }
-            self.backend.store_views(dst, src, store)
+    pub fn store(
+        &mut self,
+        dst: &Destination<'_>,
+        src: &Source<'_>,
+        modifiers: &Modifiers<'_>,
+    ) -> Result<()> {
+        if modifiers.is_none() {
+            return self.copy(dst, src);
         }
+        // SAFETY: both are borrowed and admitted, and there are no index arrays.
+        unsafe { self.run(dst, [dst, src], modifiers, None) }
     }
 
     /// `dst[...] = 0`.
     pub fn clear(&mut self, dst: &Destination<'_>) -> Result<()> {
-        self.copy(dst, &Source::scalar(&Bits::default(), dst))
+        self.copy(dst, &Source::scalar(&Bits::default(), dst.dtype))
     }
 
-    /// As [`Self::copy`], where `mask` is true. The mask may be on the host, and may overlap `dst` too.
-    pub fn copy_where(
+    /// Checks the shapes of a write, plans it, and runs it. All that it writes lies in `written`.
+    ///
+    /// # Safety
+    /// `dst` and `src` are elements of borrowed, admitted operands, wherever `index` moves one of them. With an `index`,
+    /// they lie apart.
+    #[inline(never)]
+    pub(super) unsafe fn run(
         &mut self,
-        dst: &Destination<'_>,
-        mask: &Source<'_>,
-        src: &Source<'_>,
+        written: &RawView,
+        [dst, src]: [&RawView; 2],
+        modifiers: &Modifiers<'_>,
+        index: Option<&IndexArrays<'_>>,
     ) -> Result<()> {
-        debug_assert!(self.reaches(dst, src) && mask.dtype == DType::Bool);
-        src.strided.check_broadcast(dst.shape())?;
-        mask.strided.check_broadcast(dst.shape())?;
-        let mask = self.readable(mask, &[dst])?;
+        debug_assert!(self.reaches(dst, src));
+        check_shapes(dst.shape(), src, modifiers)?;
+        let [mask, scale, offset] = [
+            (modifiers.mask.map(|mask| self.readable(mask, &[written]))).transpose()?,
+            self.factor(modifiers.scale, written)?,
+            self.factor(modifiers.offset, written)?,
+        ];
         if dst.strided.is_empty() {
             return Ok(());
         }
-        let src = self.apart(src, &[dst])?;
-        // SAFETY: all are borrowed and admitted, and the destination lies apart.
-        unsafe { self.backend.copy_where(&MaskedPlan::new(dst, &mask, &src)) }
+        let modifiers = Modifiers {
+            mask: mask.as_deref(),
+            scale: scale.as_deref(),
+            offset: offset.as_deref(),
+            reduction: modifiers.reduction,
+        };
+        let plan = &mut Plan::of_one_element(dst, src);
+        plan.fill_in(dst, src, &modifiers, index);
+        // SAFETY: the sides are reachable, and so are the modifiers, which now lie apart from all that is written.
+        unsafe { self.backend.run(plan) }
+    }
+
+    /// A scale or an offset, as it is before `written` changes (C6).
+    #[inline]
+    fn factor<'s>(
+        &mut self,
+        factor: Option<&'s Source<'s>>,
+        written: &RawView,
+    ) -> Result<Option<Standing<'s>>>
+    where
+        'c: 's,
+    {
+        let Some(factor) = factor else {
+            return Ok(None);
+        };
+        if !factor.memory.is_literal {
+            self.admit(factor)?;
+        }
+        self.apart(factor, &[written]).map(Some)
     }
 
     /// Makes each element of `dst` the sum of those of `src` that it broadcasts to. They lie apart, and have one dtype.
@@ -196,4 +233,30 @@ impl<'c, B: Backend> Executor<'c, B> {
         dst.memory.place == self.backend.place()
             && (src.memory.place == dst.memory.place || is_scalar)
     }
+}
+
+/// S6, U4 and C6: the value and the modifiers broadcast to `target`.
+#[inline]
+pub(super) fn check_shapes(
+    target: &[usize],
+    value: &RawView,
+    modifiers: &Modifiers<'_>,
+) -> Result<()> {
+    value.strided.check_broadcast(target)?;
+    for (role, array) in modifiers.arrays() {
+        if array.strided.check_broadcast(target).is_err() {
+            let (rule, name) = match role {
+                Role::Mask => ("U4", "a mask"),
+                Role::Scale => ("C6", "a scale"),
+                _ => ("C6", "an offset"),
+            };
+            let shape = array.shape();
+            fail!(
+                Broadcast,
+                rule,
+                "{name} of shape {shape:?} does not broadcast to shape {target:?}"
+            );
+        }
+    }
+    Ok(())
 }

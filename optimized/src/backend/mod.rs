@@ -5,17 +5,16 @@ pub(crate) mod cpu;
 pub(crate) mod cuda;
 mod executor;
 mod indexed;
-mod replay;
+mod prepared;
 mod scratch;
 
 pub(crate) use executor::Executor;
-pub(crate) use indexed::for_each_slot;
-pub(crate) use replay::Replay;
+pub(crate) use indexed::{Located, for_each_slot};
+pub(crate) use prepared::PreparedCopy;
 pub(crate) use scratch::{in_scratch, prefer_huge_pages, reserve, temporary};
 
 use crate::layout::raw::RawView;
-use crate::layout::strided::PerAxis;
-use crate::plan::{Draft, IndexedPlan, MaskedPlan, Plan, Positions, Store, SumPlan, pair_axes};
+use crate::plan::{Axes, Draft, Lookup, Plan, RangeCheck, SumPlan, pair_axes};
 use crate::{Place, Result};
 
 /// Where a view's memory is, and what runs its assignments: [`Cpu`], or a CUDA stream. Sealed.
@@ -31,7 +30,6 @@ pub trait Queue {
     where
         Self: 'd;
 
-    /// A call whose plans copy, until it is [allowed](Backend::allow_casts) more.
     fn begin(&self) -> Result<Self::Call<'_>>;
 
     /// Equal for two devices if work on them is ordered. The host is 0.
@@ -40,8 +38,8 @@ pub trait Queue {
 
 /// The kernels of one device, for the length of one call. Dropping it frees the call's scratch memory.
 ///
-/// Every `unsafe` method needs its operands to be in `place()`, borrowed for the reads and writes that they describe.
-/// `Executor` is the safe way to call them.
+/// An `unsafe` method needs its operands to be *reachable*: in `place()` unless it says otherwise, and borrowed for the reads
+/// and writes that it makes. `Executor` is the safe way to call them.
 pub trait Backend {
     fn place(&self) -> Place;
 
@@ -52,38 +50,35 @@ pub trait Backend {
     #[inline]
     fn uses(&mut self, _: &RawView) {}
 
-    /// Lets the call's plans convert and scale. The host's kernels for that are linked only where this is called.
-    #[inline]
-    fn allow_casts(&mut self) {}
-
-    /// As [`Self::allow_casts`], and lets them reduce too.
-    #[inline]
-    fn allow_reductions(&mut self) {}
-
     /// Uninitialised memory, aligned to 16.
     fn scratch(&mut self, bytes: usize) -> Result<*mut u8>;
 
     /// The elements of a host view, where the kernels can read them.
+    ///
+    /// # Safety
+    /// The host can read them.
     unsafe fn upload(&mut self, host: &RawView) -> Result<RawView>;
 
     /// Writes the elements in row-major order to host memory, and waits for that.
+    ///
+    /// # Safety
+    /// The view is reachable, and `host` has room for its elements.
     unsafe fn download(&mut self, view: &RawView, host: *mut u8) -> Result<()>;
 
-    /// Runs a plan, whose sides may overlap. A source of one element may be on the host.
-    unsafe fn copy(&mut self, plan: &Plan) -> Result<()>;
+    /// Runs any write.
+    ///
+    /// # Safety
+    /// The plan's operands are reachable, though a source, scale or offset of one element may be on the host. Its index
+    /// arrays are padded, or were checked or listed in this call.
+    unsafe fn run(&mut self, plan: &Plan) -> Result<()>;
 
     /// Plans and runs `dst[...] = src`.
+    ///
+    /// # Safety
+    /// As [`Self::run`], for these two.
     #[inline(always)]
     unsafe fn copy_views(&mut self, dst: &RawView, src: &RawView) -> Result<()> {
-        // SAFETY: these are the same operands.
-        unsafe { self.store_views(dst, src, Store::Plain) }
-    }
-
-    /// As [`Self::copy_views`], for any way of storing. Sides that are combined do not overlap.
-    #[inline(always)]
-    #[expect(private_interfaces, reason = "no user can name this trait")]
-    unsafe fn store_views(&mut self, dst: &RawView, src: &RawView, store: Store) -> Result<()> {
-        let axes = &mut PerAxis::new();
+        let axes = &mut Axes::new();
         if !pair_axes(axes, dst, src) {
             return src.strided.check_broadcast(dst.shape());
         }
@@ -92,43 +87,50 @@ pub trait Backend {
             dst: dst.ptr,
             src: src.ptr,
             axes,
-            store,
         };
         // SAFETY: the draft has the elements of these operands.
-        unsafe { self.copy_draft(draft) }
+        unsafe { self.run_draft(draft) }
     }
 
-    /// As [`Self::copy`], for a plan that is still to be finished.
+    /// Runs a plan that is still to be finished.
+    ///
+    /// # Safety
+    /// As [`Self::run`].
     #[inline(always)]
-    unsafe fn copy_draft(&mut self, draft: Draft<'_>) -> Result<()> {
+    unsafe fn run_draft(&mut self, draft: Draft<'_>) -> Result<()> {
         // SAFETY: the plan has the same elements.
-        draft.finish(|plan| unsafe { self.copy(plan) })
+        draft.finish(|plan| unsafe { self.run(plan) })
     }
 
-    /// A source of one element may be on the host.
-    unsafe fn copy_where(&mut self, plan: &MaskedPlan) -> Result<()>;
-
-    /// Runs a plan whose sides do not overlap, and whose positions are padded or were checked in this call.
-    unsafe fn copy_indexed(&mut self, plan: &IndexedPlan) -> Result<()>;
-
-    /// Runs a gather that drops nothing and whose sides may overlap, if it can do so without a copy of the source. Says whether it did.
-    unsafe fn gather_in_place(&mut self, _: &IndexedPlan) -> Result<bool> {
-        Ok(false)
-    }
+    /// Runs a plain gather whose sides overlap, if it can do so without a copy of the source. Says whether it did.
+    ///
+    /// # Safety
+    /// As [`Self::run`].
+    unsafe fn gather_in_place(&mut self, plan: &Plan) -> Result<bool>;
 
     /// F2: every entry is in range. Says whether any may be negative.
     ///
     /// A device may return `Ok` for a bad position; then the rest of the call writes nothing, and the error comes later.
-    unsafe fn check_positions(&mut self, positions: &Positions) -> Result<bool>;
+    ///
+    /// # Safety
+    /// The array is reachable.
+    unsafe fn check_range(&mut self, check: &RangeCheck<'_>) -> Result<bool>;
 
-    /// The true elements of a row-major mask, if this device can take it as a plan's only lookup, with no list.
-    unsafe fn count_mask(&mut self, _: &RawView) -> Option<usize> {
-        None
-    }
+    /// A vector with an entry for each true element of `mask`, in row-major order, and the way from an entry to the
+    /// element's position times `byte_strides`. That is [`Lookup::Offsets`], unless the mask `is_alone` in its index.
+    ///
+    /// # Safety
+    /// The mask is reachable.
+    unsafe fn list_mask(
+        &mut self,
+        mask: &RawView,
+        byte_strides: &[isize],
+        is_alone: bool,
+    ) -> Result<(Lookup, RawView)>;
 
-    /// For each true element of `mask`, in row-major order, its position times `byte_strides`, as a vector of `i64`.
-    unsafe fn mask_offsets(&mut self, mask: &RawView, byte_strides: &[isize]) -> Result<RawView>;
-
-    /// Runs a sum whose sides do not overlap.
+    /// Runs a sum.
+    ///
+    /// # Safety
+    /// Its sides are reachable, and do not overlap.
     unsafe fn sum(&mut self, plan: &SumPlan) -> Result<()>;
 }

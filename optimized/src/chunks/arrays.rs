@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::backend::reserve;
 use crate::layout::broadcast::{check_position_count, common_shape};
 use crate::layout::strided::{PerAxis, Strided};
-use crate::plan::Positions;
+use crate::plan::RangeCheck;
 use crate::select::index::Indexer;
 use crate::{Cpu, DType, DynView, Index, Result, View, ViewMut};
 
@@ -56,7 +56,14 @@ fn integers(indexer: &Indexer<'_>) -> Result<Array> {
         *position = match (0..extent as i128).contains(&from_front) {
             true => from_front as u64,
             false if indexer.padded => DROPPED,
-            false => return Err(Positions::out_of_range(indexer.axis, extent, number, entry)),
+            false => {
+                return Err(RangeCheck::out_of_range(
+                    indexer.axis,
+                    extent,
+                    number,
+                    entry,
+                ));
+            }
         };
     }
     Ok(Array {

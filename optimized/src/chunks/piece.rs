@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use crate::layout::operand::Source;
+use crate::ops::{Value, Write};
 use crate::select::index::IndexArray;
-use crate::{Device, Index, Result, View, ViewElement, ViewMut, ops};
+use crate::{Device, Index, Result, View, ViewElement, ViewMut};
 
 /// `chunk[index] = value[part]`, for one chunk (P1).
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -88,13 +89,8 @@ impl Piece {
         value: &View<'_, T, D>,
     ) -> Result<()> {
         let (index, part) = (self.index(), self.part());
-        ops::assign_selected(
-            &chunk.device,
-            &chunk.elements,
-            &index,
-            &value.elements,
-            &part,
-        )
+        let write = Write::new(&index, Value::Exact(&value.elements, None));
+        chunk.write(write.selecting(&part))
     }
 }
 

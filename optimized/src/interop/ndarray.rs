@@ -37,11 +37,14 @@ use crate::layout::raw::RawView;
 use crate::layout::scalar::Bits;
 use crate::select::index::{Append, IndexArray};
 use crate::{
-    Cpu, DType, Element, Error, Index, IndexElement, Place, Reduction, Result, Selection, View,
-    ViewMut, ops,
+    Cpu, DType, DynView, Element, Error, Factor, Index, IndexElement, Options, Place, Reduction,
+    Result, Selection, View, ViewMut, ops,
 };
 
 /// `x[selection] = value` for every array that can be written. Sealed.
+///
+/// # Errors
+/// Each method fails where its counterpart on views does, and if an array has more than 16 axes.
 pub trait SetItem<A: Element>: sealed::Sealed {
     /// As [`ViewMut::assign`].
     fn assign_at<E: Dimension>(
@@ -57,12 +60,20 @@ pub trait SetItem<A: Element>: sealed::Sealed {
         value: &ArrayRef<B, E>,
     ) -> Result<()>;
 
-    /// As [`ViewMut::assign_scaled`].
-    fn assign_scaled_at<B: Element, E: Dimension>(
+    /// As [`ViewMut::assign_with`]. The options take references to arrays.
+    fn assign_with_at<B: Element, E: Dimension>(
         &mut self,
         selection: &impl Selection,
         value: &ArrayRef<B, E>,
-        scale: impl Into<f64>,
+        options: Options<Operand<'_>>,
+    ) -> Result<()>;
+
+    /// As [`ViewMut::assign_scaled`].
+    fn assign_scaled_at<'s, B: Element, E: Dimension>(
+        &mut self,
+        selection: &impl Selection,
+        value: &ArrayRef<B, E>,
+        scale: impl Into<Factor<Operand<'s>>>,
     ) -> Result<()>;
 
     /// As [`ViewMut::accumulate`].
@@ -91,6 +102,43 @@ pub trait SetItem<A: Element>: sealed::Sealed {
 pub trait GetItem<A: Element>: sealed::Sealed {
     /// As [`View::take`].
     fn take_at(&self, selection: &impl Selection) -> Result<ArrayD<A>>;
+
+    /// As [`View::gather_with`]. The options take references to arrays.
+    fn gather_with_at<B: Element, E: Dimension>(
+        &self,
+        selection: &impl Selection,
+        out: &mut ArrayRef<B, E>,
+        options: Options<Operand<'_>>,
+    ) -> Result<()>;
+}
+
+/// A reference to an array of any element type, as [`Options`] hold it.
+#[derive(Clone, Debug)]
+pub struct Operand<'a>(Result<DynView<'a>>);
+
+impl<'a, A: Element, D: Dimension> From<&'a ArrayRef<A, D>> for Operand<'a> {
+    fn from(array: &'a ArrayRef<A, D>) -> Self {
+        Self(View::try_from(array).map(View::into_dyn))
+    }
+}
+
+impl<'a, A: Element, S: Data<Elem = A>, D: Dimension> From<&'a ArrayBase<S, D>> for Operand<'a> {
+    fn from(array: &'a ArrayBase<S, D>) -> Self {
+        Self::from(&**array)
+    }
+}
+
+impl<'a, T: ?Sized> From<&'a T> for Factor<Operand<'a>>
+where
+    Operand<'a>: From<&'a T>,
+{
+    fn from(array: &'a T) -> Self {
+        Self::Array(array.into())
+    }
+}
+
+fn of_arrays<'a>(options: &'a Options<Operand<'_>>) -> Result<Options<crate::Operand<'a>>> {
+    (options.as_ref()).try_map(|Operand(view)| view.as_ref().map(Into::into).map_err(Error::clone))
 }
 
 mod sealed {
@@ -115,13 +163,26 @@ impl<A: Element, D: Dimension> SetItem<A> for ArrayRef<A, D> {
         ViewMut::try_from(self)?.assign_cast(selection, &View::try_from(value)?)
     }
 
-    fn assign_scaled_at<B: Element, E: Dimension>(
+    fn assign_scaled_at<'s, B: Element, E: Dimension>(
         &mut self,
         selection: &impl Selection,
         value: &ArrayRef<B, E>,
-        scale: impl Into<f64>,
+        scale: impl Into<Factor<Operand<'s>>>,
     ) -> Result<()> {
-        ViewMut::try_from(self)?.assign_scaled(selection, &View::try_from(value)?, scale)
+        self.assign_with_at(selection, value, Options::new().scale(scale))
+    }
+
+    fn assign_with_at<B: Element, E: Dimension>(
+        &mut self,
+        selection: &impl Selection,
+        value: &ArrayRef<B, E>,
+        options: Options<Operand<'_>>,
+    ) -> Result<()> {
+        ViewMut::try_from(self)?.assign_with(
+            selection,
+            &View::try_from(value)?,
+            of_arrays(&options)?,
+        )
     }
 
     fn accumulate_at<E: Dimension>(
@@ -151,6 +212,19 @@ impl<A: Element, D: Dimension> SetItem<A> for ArrayRef<A, D> {
 }
 
 impl<A: Element, D: Dimension> GetItem<A> for ArrayRef<A, D> {
+    fn gather_with_at<B: Element, E: Dimension>(
+        &self,
+        selection: &impl Selection,
+        out: &mut ArrayRef<B, E>,
+        options: Options<Operand<'_>>,
+    ) -> Result<()> {
+        View::try_from(self)?.gather_with(
+            selection,
+            &mut ViewMut::try_from(out)?,
+            of_arrays(&options)?,
+        )
+    }
+
     fn take_at(&self, selection: &impl Selection) -> Result<ArrayD<A>> {
         ops::take(
             &Cpu,

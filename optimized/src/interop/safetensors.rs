@@ -16,7 +16,8 @@
 //! # Ok::<(), setitem::Error>(())
 //! ```
 //!
-//! Every float8 is [`DType::Bits8`], and its view remembers which: two formats never mix (S8). The 4-bit and 6-bit floats are refused.
+//! A float8 other than E4M3 and E5M2 is [`DType::Bits8`], and its view remembers which: two formats never mix (S8). The 4-bit
+//! and 6-bit floats are refused.
 
 use std::ops::Range;
 
@@ -95,9 +96,7 @@ fn typed<'a, A: Permission, Bytes>(
     shape: &[usize],
 ) -> Result<Borrowed<'a, A>> {
     let float8 = match dtype {
-        Dtype::F8_E4M3 => ForeignType::E4M3FN,
         Dtype::F8_E4M3FNUZ => ForeignType::E4M3FNUZ,
-        Dtype::F8_E5M2 => ForeignType::E5M2,
         Dtype::F8_E5M2FNUZ => ForeignType::E5M2FNUZ,
         Dtype::F8_E8M0 => ForeignType::E8M0,
         _ => return borrow(bytes, dtype_of(dtype)?)?.reshaped(shape),
@@ -125,6 +124,8 @@ fn dtype_of(dtype: Dtype) -> Result<DType> {
         Dtype::U16 => DType::U16,
         Dtype::U32 => DType::U32,
         Dtype::U64 => DType::U64,
+        Dtype::F8_E4M3 => DType::F8E4M3,
+        Dtype::F8_E5M2 => DType::F8E5M2,
         Dtype::F16 => DType::F16,
         Dtype::BF16 => DType::BF16,
         Dtype::F32 => DType::F32,

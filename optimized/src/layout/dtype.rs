@@ -12,8 +12,7 @@ use crate::{Result, Scalar, f8e4m3, f8e5m2};
 /// An element type.
 ///
 /// The `Bits` types stand for any type of that width that is not named here. They are assigned bit for bit and never
-/// converted. A view from another library remembers which type it holds, and two different ones never mix. Its float8 is
-/// `Bits8` too, until [`recognize_float8`](crate::View::recognize_float8).
+/// converted. A view from another library remembers which type it holds, and two different ones never mix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "the names say it all")]
@@ -99,6 +98,7 @@ impl DType {
         opaque.into_iter().find(|dtype| 8 * dtype.size() == bits)
     }
 
+    #[inline]
     pub(crate) const fn is_integer(self) -> bool {
         use DType::*;
         matches!(self, I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64)
@@ -107,6 +107,11 @@ impl DType {
     #[inline]
     pub(crate) const fn is_float8(self) -> bool {
         matches!(self, Self::F8E4M3 | Self::F8E5M2)
+    }
+
+    #[inline]
+    pub(crate) const fn is_float(self) -> bool {
+        self.is_float8() || matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)
     }
 
     /// The float in which a scaled conversion multiplies (C6).

@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use crate::DType;
-
 /// A type in DLPack's terms, which cover those of every library that we exchange with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
@@ -41,15 +39,6 @@ impl ForeignType {
             code,
             bits: 8,
             lanes: 1,
-        }
-    }
-
-    /// The float8 that it is, among those that this crate converts.
-    pub fn float8_dtype(self) -> Option<DType> {
-        match self {
-            Self::E4M3FN => Some(DType::F8E4M3),
-            Self::E5M2 => Some(DType::F8E5M2),
-            _ => None,
         }
     }
 

@@ -11,8 +11,11 @@ pub(crate) struct Memory {
     pub place: Place,
     /// Equal for two views on one place if work on them is ordered. The host's is 0.
     pub queue: usize,
-    /// Rust's borrow rules do not keep views of other buffers away.
+    /// Rust's borrow rules keep neither views of other buffers away, nor other threads. So only selected elements are
+    /// stored to (S10), and an entry of an index that was checked may change (F6).
     pub may_alias: bool,
+    /// The call made it on the host, from numbers that it was given, so any device takes it.
+    pub is_literal: bool,
     /// A bool may be a byte other than 0 or 1 (S8).
     pub loose_bools: bool,
     /// Where cudarc expects each use of the slice to be recorded.
@@ -30,6 +33,7 @@ impl Memory {
             place,
             queue: 0,
             may_alias: false,
+            is_literal: false,
             loose_bools: false,
             #[cfg(feature = "cuda")]
             event: None,

@@ -3,7 +3,6 @@
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use super::foreign::ForeignType;
 use super::memory::Memory;
 use super::raw::RawView;
 use super::scalar::Bits;
@@ -117,16 +116,8 @@ impl<'a, A: Permission> Borrowed<'a, A> {
 
     /// Opaque bits, as a type of another library.
     #[cfg(feature = "safetensors")]
-    pub(crate) fn standing_for(self, foreign_type: ForeignType) -> Self {
+    pub(crate) fn standing_for(self, foreign_type: super::foreign::ForeignType) -> Self {
         Self::derived(self.of_foreign_type(Some(foreign_type)))
-    }
-
-    /// Another library's float8 as a dtype of this crate, if there is one for it.
-    pub(crate) fn recognizing_float8(mut self) -> Self {
-        if let Some(dtype) = self.foreign_type.and_then(ForeignType::float8_dtype) {
-            (self.raw.dtype, self.raw.foreign_type) = (dtype, None);
-        }
-        self
     }
 
     pub(crate) fn permuted(mut self, order: &[usize]) -> Result<Self> {
@@ -186,14 +177,19 @@ impl<'a> Source<'a> {
         Self::over_bytes(bytes, dtype)
     }
 
-    /// One element on the host, for `x` on any device.
+    /// One element, as a [literal](Memory::is_literal).
     #[inline(always)]
-    pub(crate) fn scalar(bits: &'a Bits, x: &RawView) -> Self {
+    pub(crate) fn scalar(bits: &'a Bits, dtype: DType) -> Self {
         let bytes = RawView::vector(&raw const bits.0[..]).without_axes();
-        Self::derived(RawView {
-            dtype: x.dtype,
-            ..bytes
-        })
+        Self::derived(RawView { dtype, ..bytes }).into_literal()
+    }
+
+    /// Host memory, as a [literal](Memory::is_literal).
+    #[inline(always)]
+    pub(crate) fn into_literal(mut self) -> Self {
+        debug_assert_eq!(self.memory.place, crate::Place::Cpu);
+        self.raw.memory.is_literal = true;
+        self
     }
 
     /// The elements repeated over `shape`, which has all their axes.

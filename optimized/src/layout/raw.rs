@@ -175,6 +175,18 @@ impl RawView {
             && (!written || self.strided.check_distinct().is_ok())
     }
 
+    /// Whether its bits cannot be stored as they are in elements of `dtype`. A bool is stored as 0 or 1 (S8).
+    #[inline(always)]
+    pub(crate) fn needs_conversion(&self, dtype: DType) -> bool {
+        match self.dtype == dtype {
+            true => dtype == DType::Bool && self.memory.loose_bools,
+            // Integers wrap (C1).
+            false => {
+                !(self.dtype.is_integer() && dtype.is_integer() && self.width() == dtype.size())
+            }
+        }
+    }
+
     /// The name of its elements' type, for messages.
     #[cold]
     pub(crate) fn type_name(&self) -> String {

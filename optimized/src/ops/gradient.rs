@@ -1,13 +1,13 @@
 //! The gradient of `set_value` (rules G).
 
 use super::check_same_type;
-use crate::backend::{Backend, Executor, Queue};
+use crate::backend::{Backend, Executor, Located, Queue};
 use crate::layout::operand::{Destination, Read, Source};
 use crate::layout::raw::RawView;
 use crate::layout::scalar::Bits;
 use crate::layout::strided::PerAxis;
-use crate::plan::Store;
-use crate::select::{Indexed, Select, Selected};
+use crate::plan::Modifiers;
+use crate::select::{Select, Selected};
 use crate::{DType, Result};
 
 /// Writes the gradients that are asked for. `x_grad` may be `out_grad` itself.
@@ -61,14 +61,13 @@ pub(crate) fn set_value_grad(
             executor.clear(overwritten)
         }
         Selected::Indexed(overwritten) => {
-            let overwritten = executor.locate(overwritten, &written)?;
-            write_value_grad(executor, out_grad, selection, value_grad, &written)?;
-            write_x_grad(executor, x_grad)?;
-            executor.scatter(
-                overwritten,
-                &Source::scalar(&Bits::default(), x_grad),
-                Store::Plain,
-            )
+            executor.locate(overwritten, &written, |executor, overwritten| {
+                write_value_grad(executor, out_grad, selection, value_grad, &written)?;
+                write_x_grad(executor, x_grad)?;
+                let zero = Bits::default();
+                let zero = Source::scalar(&zero, x_grad.dtype);
+                executor.scatter(overwritten, &zero, &Modifiers::NONE)
+            })
         }
     })
 }
@@ -84,14 +83,16 @@ fn write_value_grad(
     out_grad.select(selection, |selected| match (selected, value_grad) {
         (Selected::View(_), None) => Ok(()),
         (Selected::View(selected), Some(value_grad)) => executor.sum(value_grad, selected),
-        (Selected::Indexed(selected), None) => executor.locate(selected, written).map(drop),
+        (Selected::Indexed(selected), None) => executor.locate(selected, written, |_, _| Ok(())),
         // Repeats are found by address, so a broadcast gradient must first get one for each position.
         (Selected::Indexed(_), Some(_)) if out_grad.strided.check_distinct().is_err() => {
             let spelled_out = executor.spelled_out(out_grad)?;
             write_value_grad(executor, &spelled_out, selection, value_grad, written)
         }
         (Selected::Indexed(selected), Some(value_grad)) => {
-            sum_survivors(executor, selected, value_grad, written)
+            executor.locate(selected, written, |executor, selected| {
+                sum_survivors(executor, selected, value_grad)
+            })
         }
     })
 }
@@ -99,16 +100,15 @@ fn write_value_grad(
 /// G3: a position that is overwritten, or dropped, gives its entry of the value nothing.
 fn sum_survivors(
     executor: &mut Executor<'_, impl Backend>,
-    selected: &Indexed<'_, Read>,
+    selected: &Located<'_, Read>,
     value_grad: &Destination<'_>,
-    written: &[&RawView],
 ) -> Result<()> {
-    let survivors = executor.locate(selected, written)?.without_overwritten();
+    let survivors = &selected.without_overwritten();
     value_grad.strided.check_broadcast(survivors.shape())?;
     if value_grad.strided.len() == survivors.shape().iter().product::<usize>()
         && !value_grad.strided.is_empty()
     {
-        return executor.gather(value_grad, survivors, Store::Plain);
+        return executor.gather(value_grad, survivors, &Modifiers::NONE);
     }
     let terms = executor.gathered(survivors)?;
     executor.sum(value_grad, &terms)

@@ -1,13 +1,15 @@
 //! The operations, for any device. Each makes all of its checks before its first write (E2).
 
-mod assign;
 mod gradient;
+mod options;
 mod read;
 mod types;
+mod write;
 
-pub(crate) use assign::{
-    assign, assign_scalars, assign_selected, assign_where, check_where, copy, fill, update,
-};
 pub(crate) use gradient::{check_differentiable, set_value_grad};
-pub(crate) use read::{gather, get, selected_shape, take, to_vec};
-pub(crate) use types::{check_cast, check_same_type, check_store};
+pub use options::{Factor, Options};
+pub(crate) use read::{get, selected_shape, take, to_vec};
+#[cfg(feature = "cuda")]
+pub(crate) use types::check_scalable;
+pub(crate) use types::{check_cast, check_mask, check_same_type};
+pub(crate) use write::{Value, Write, write};

@@ -1,37 +1,13 @@
 //! Reading a selection, and bringing elements to the host. On a device, that waits for the stream.
 
-use super::check_store;
-use crate::backend::{Backend, Executor, Queue};
+use crate::backend::{Executor, Queue};
 use crate::layout::operand::{Destination, Source};
 use crate::layout::scalar::Bits;
-use crate::plan::Store;
+use crate::plan::Modifiers;
 use crate::select::{Select, Selected};
 use crate::{Element, Result};
 
-/// `out[...] = x[selection]`, for a `store` that does not combine.
-pub(crate) fn gather(
-    device: &impl Queue,
-    x: &Source<'_>,
-    selection: &(impl Select + ?Sized),
-    out: &Destination<'_>,
-    store: Store,
-) -> Result<()> {
-    check_store(out, x, store)?;
-    let backend = &mut device.begin()?;
-    backend.allow_casts();
-    let executor = &mut Executor::new(backend);
-    executor.admit(x)?;
-    executor.admit(out)?;
-    x.select(selection, |selected| match selected {
-        Selected::View(selected) => executor.store(out, selected, store),
-        Selected::Indexed(selected) => {
-            let located = executor.locate(selected, &[out])?;
-            executor.gather(out, located, store)
-        }
-    })
-}
-
-/// Copies a selection into new memory of its shape and dtype. It does so once.
+/// Copies a selection into new memory of its shape and dtype.
 type Filler<'a> = dyn FnMut(&Destination<'_>) -> Result<()> + 'a;
 
 /// Checks `x[selection]`, and gives `then` its shape and a way to copy it, so that the arrays are examined once.
@@ -49,16 +25,12 @@ pub(crate) fn take<R>(
             executor.admit(out)?;
             executor.copy(out, selected)
         }),
-        Selected::Indexed(selected) => {
-            let located = executor.locate(selected, &[])?;
-            let (shape, mut located) = (located.shape().to_vec(), Some(located));
-            then(&shape, &mut |out| {
+        Selected::Indexed(selected) => executor.locate(selected, &[], |executor, located| {
+            then(located.shape(), &mut |out| {
                 executor.admit(out)?;
-                located.take().map_or(Ok(()), |located| {
-                    executor.gather(out, located, Store::Plain)
-                })
+                executor.gather(out, located, &Modifiers::NONE)
             })
-        }
+        }),
     })
 }
 

@@ -1,7 +1,7 @@
 //! Which element types go together.
 
 use crate::layout::raw::RawView;
-use crate::plan::Store;
+use crate::plan::Modifiers;
 use crate::{DType, Reduction, Result};
 
 /// S8: a copy of bits needs one type on both sides. `converter` is the call that would convert, if there is one.
@@ -16,9 +16,6 @@ pub(crate) fn check_same_type(x: &RawView, value: &RawView, converter: Option<&s
 #[cold]
 fn refuse_copy(x: &RawView, value: &RawView, converter: Option<&str>) -> Result<()> {
     let (to, from) = (x.type_name(), value.type_name());
-    if let Some(advice) = float8_advice(x, value) {
-        fail!(DType, "S8", "cannot assign {from} to {to}{advice}");
-    }
     match converter.filter(|_| x.dtype.casts() && value.dtype.casts()) {
         Some(call) => fail!(
             DType,
@@ -39,38 +36,47 @@ pub(crate) fn check_cast(x: &RawView, value: &RawView) -> Result<()> {
     if is_same_type(x, value) || (x.dtype.casts() && value.dtype.casts()) {
         return Ok(());
     }
-    fail!(
-        DType,
-        "C4",
-        "{} does not convert to {}{}",
-        value.type_name(),
-        x.type_name(),
-        float8_advice(x, value).unwrap_or_default()
-    )
+    let (to, from) = (x.type_name(), value.type_name());
+    fail!(DType, "C4", "{from} does not convert to {to}")
 }
 
-/// The way out, where a float8 from another library meets a number.
-#[cold]
-fn float8_advice(a: &RawView, b: &RawView) -> Option<&'static str> {
-    let is_hidden = |view: &RawView| view.foreign_type.and_then(|it| it.float8_dtype()).is_some();
-    ((is_hidden(a) && b.dtype.casts()) || (is_hidden(b) && a.dtype.casts()))
-        .then_some(": another library's float8 is opaque bits until `recognize_float8`")
+/// Whether `value` converts to the type of `x`, and both take the `modifiers`.
+#[inline(always)]
+pub(crate) fn check_types(
+    x: &RawView,
+    value: &RawView,
+    modifiers: Option<&Modifiers<'_>>,
+) -> Result<()> {
+    modifiers.map_or(Ok(()), |modifiers| check_modifiers(x, value, modifiers))?;
+    check_cast(x, value)
 }
 
-/// Whether `value` can be stored in `x` in that way.
-pub(crate) fn check_store(x: &RawView, value: &RawView, store: Store) -> Result<()> {
-    match store {
-        Store::Plain => check_cast(x, value),
-        Store::Scaled(_) => check_scalable(x).and(check_scalable(value)),
-        Store::Combined(reduction) => {
-            check_same_type(x, value, None)?;
-            check_reducible(x, reduction)
+fn check_modifiers(x: &RawView, value: &RawView, modifiers: &Modifiers<'_>) -> Result<()> {
+    modifiers.mask.map_or(Ok(()), |mask| check_mask(mask))?;
+    for (name, factor) in [
+        ("a scale", modifiers.scale),
+        ("an offset", modifiers.offset),
+    ] {
+        let Some(factor) = factor else { continue };
+        check_scalable(x).and(check_scalable(value))?;
+        if !factor.dtype.is_float() {
+            let held = factor.type_name();
+            fail!(DType, "C6", "{name} holds floats, not {held}");
         }
     }
+    (modifiers.reduction).map_or(Ok(()), |reduction| check_reducible(x, reduction))
+}
+
+/// U4: a mask holds bools.
+pub(crate) fn check_mask(mask: &RawView) -> Result<()> {
+    if mask.dtype != DType::Bool {
+        fail!(DType, "U4", "a mask holds bools, not {}", mask.type_name());
+    }
+    Ok(())
 }
 
 /// C6: only real numbers are scaled.
-fn check_scalable(side: &RawView) -> Result<()> {
+pub(crate) fn check_scalable(side: &RawView) -> Result<()> {
     if !side.dtype.casts() || matches!(side.dtype, DType::Complex64 | DType::Complex128) {
         fail!(
             DType,

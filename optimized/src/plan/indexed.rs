@@ -1,19 +1,18 @@
-//! Plans for index arrays and masks: one strided plan, repeated at offsets that are looked up (rules F).
+//! Index arrays and masks in a plan (rules F): along its first axes, one side moves by offsets that are looked up.
 
-use super::Plan;
+use super::{Operand, Plan};
+use crate::Error;
 use crate::layout::raw::RawView;
-use crate::layout::strided::PerAxis;
-use crate::{DType, Error};
 
 /// An integer array, and the axis of `x` that its entries must lie in (F2).
 #[derive(Clone, Debug)]
-pub struct Positions {
-    pub(crate) array: RawView,
+pub struct RangeCheck<'a> {
+    pub(crate) array: &'a RawView,
     pub(crate) axis: usize,
     pub(crate) extent: usize,
 }
 
-impl Positions {
+impl RangeCheck<'_> {
     /// `entry` counts in row-major order.
     pub(crate) fn out_of_range(axis: usize, extent: usize, entry: u64, value: i128) -> Error {
         error!(
@@ -32,92 +31,90 @@ pub(crate) enum Direction {
     Gather,
 }
 
-/// One term of the offset: `stride * (entry < 0 ? entry + extent : entry)` bytes.
-///
-/// The entries of a listed mask are byte offsets already, so it has `extent` 0 and `stride` 1. Those of an unlisted one are
-/// its `extent` bools, and the places of the true ones take the part of `entry`.
-#[derive(Clone, Debug)]
-pub(crate) struct Lookup {
-    pub entries: *const u8,
-    /// An integer type, or `Bool`.
-    pub dtype: DType,
-    /// The bytes between entries along each axis of [`IndexedPlan::shape`].
-    pub steps: PerAxis<isize>,
-    pub may_be_negative: bool,
-    /// The entries are not checked, and one outside `0..extent` drops its position (F5): a scatter skips it, and a gather
-    /// reads zeros. `extent` is not 0.
-    pub padded: bool,
-    pub extent: usize,
-    pub stride: isize,
-    /// Any power of two that divides this divides every offset.
-    #[cfg(feature = "cuda")]
-    pub alignment: isize,
+/// How the entries of an [index operand](super::Role::Index) become bytes. The offset of a position is the sum over all of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lookup {
+    /// Each entry is a place along an axis, whose `extent` is not 0.
+    Integers {
+        extent: usize,
+        stride: isize,
+        range: EntryRange,
+    },
+    /// The true entries of a mask, listed as `i64` offsets.
+    Offsets,
+    /// The true entries of a lone mask, which the host has packed at this address. The operand's distance from the same
+    /// address says which of them a position takes.
+    Packed(*const u8),
 }
 
-/// For each position of `shape`, in row-major order, runs `inner` with one side moved by the sum of the lookups and the
-/// other by `steps`. Nothing in it is empty.
-#[derive(Clone, Debug)]
-pub struct IndexedPlan {
-    pub(crate) inner: Plan,
-    pub(crate) direction: Direction,
-    /// What the index arrays broadcast to, with neighbours merged and no extent of 1.
-    pub(crate) shape: PerAxis<usize>,
-    /// In bytes.
-    pub(crate) steps: PerAxis<isize>,
-    pub(crate) lookups: Vec<Lookup>,
+impl Lookup {
+    #[inline]
+    pub(crate) fn is_padded(self) -> bool {
+        matches!(self, Self::Integers { range, .. } if range == EntryRange::Padded)
+    }
+}
+
+/// What is known about the entries of an integer array.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EntryRange {
+    /// They lie in `0..extent`, and nothing can change them.
+    Settled,
+    /// They lay in `-extent..extent` when they were checked, but another thread may have changed them since (F6).
+    Checked,
+    /// One outside `0..extent` drops its position (F5): a scatter skips it, and a gather reads zeros.
+    Padded,
+}
+
+/// The part of a plan that index arrays add.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Indexing {
+    pub direction: Direction,
+    /// How many of the plan's axes, from the outermost, are the *positions*: what the arrays broadcast to. They keep their
+    /// order and direction, and the side that is looked up has stride 0 along them.
+    pub position_axes: usize,
     /// The bytes that the indexed axes span.
-    pub(crate) reach: usize,
+    pub reach: usize,
+    /// Any power of two that divides this divides every offset.
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+    pub alignment: isize,
     /// For a gather from distinct elements: a position that a later one repeats reads zeros, as if dropped (G3).
-    pub(crate) drops_overwritten: bool,
+    pub drops_overwritten: bool,
 }
 
-impl IndexedPlan {
-    /// The number of positions.
-    pub(crate) fn len(&self) -> usize {
-        self.shape.iter().product()
+impl Plan {
+    /// See [`Indexing::position_axes`]. It is 0 without index arrays.
+    #[inline]
+    pub(crate) fn position_axes(&self) -> usize {
+        self.indexing.map_or(0, |indexing| indexing.position_axes)
     }
 
-    /// The only lookup, if it is a mask that the device reads as it goes.
-    pub(crate) fn unlisted_mask(&self) -> Option<&Lookup> {
-        self.lookups
-            .first()
-            .filter(|lookup| lookup.dtype == DType::Bool)
+    #[inline]
+    pub(crate) fn direction(&self) -> Option<Direction> {
+        self.indexing.map(|indexing| indexing.direction)
+    }
+
+    /// The number of positions.
+    #[inline]
+    pub(crate) fn positions(&self) -> usize {
+        let axes = &self.axes[..self.position_axes()];
+        axes.iter().map(|axis| axis.len).product()
+    }
+
+    #[inline]
+    pub(crate) fn lookups(&self) -> impl Iterator<Item = (&Operand, Lookup)> + Clone {
+        (self.operands.iter()).filter_map(|operand| Some((operand, operand.lookup()?)))
     }
 
     pub(crate) fn is_padded(&self) -> bool {
-        self.lookups.iter().any(|lookup| lookup.padded)
+        self.lookups().any(|(_, lookup)| lookup.is_padded())
     }
 
     /// Whether two positions can have one offset. Those of a mask cannot.
     pub(crate) fn may_repeat(&self) -> bool {
-        let covers_shape = |lookup: &Lookup| lookup.extent == 0 && !lookup.steps.contains(&0);
-        !self.shape.is_empty()
-            && self.unlisted_mask().is_none()
-            && !self.lookups.iter().any(covers_shape)
-    }
-
-    /// Drops extents of 1 and merges neighbours, keeping the order of positions.
-    pub(crate) fn simplify(&mut self) {
-        for axis in (0..self.shape.len()).rev() {
-            let inner_len = self.shape.get(axis + 1).copied();
-            let continues = |steps: &PerAxis<isize>| {
-                inner_len.is_some_and(|len| {
-                    steps[axis + 1].checked_mul(len as isize) == Some(steps[axis])
-                })
-            };
-            if self.shape[axis] == 1
-                || (continues(&self.steps)
-                    && self.lookups.iter().all(|lookup| continues(&lookup.steps)))
-            {
-                let len = self.shape.remove(axis);
-                if let Some(inner) = self.shape.get_mut(axis) {
-                    *inner *= len;
-                }
-                self.steps.remove(axis);
-                for lookup in &mut self.lookups {
-                    lookup.steps.remove(axis);
-                }
-            }
-        }
+        let axes = self.position_axes();
+        let tells_all_apart = |(operand, lookup): (&Operand, Lookup)| {
+            !matches!(lookup, Lookup::Integers { .. }) && !operand.strides[..axes].contains(&0)
+        };
+        axes > 0 && !self.lookups().any(tells_all_apart)
     }
 }

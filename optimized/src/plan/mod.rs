@@ -1,77 +1,181 @@
-//! From a checked selection to the simplest loops that visit it. Shared by every device.
+//! From a checked write to the simplest loops that visit it. Shared by every device.
 
 mod indexed;
-mod masked;
-mod op;
+pub(crate) mod nest;
+mod operand;
 mod overlap;
 mod sum;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use indexed::{Direction, IndexedPlan, Lookup, Positions};
-pub(crate) use masked::MaskedPlan;
-pub use op::Reduction;
-pub(crate) use op::{Op, Store};
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+pub(crate) use indexed::{Direction, EntryRange, Indexing, Lookup, RangeCheck};
+pub(crate) use nest::{Axes, Axis, Strides};
+pub use operand::Reduction;
+pub(crate) use operand::{Modifiers, Operand, Role};
 pub(crate) use overlap::Overlap;
 pub(crate) use sum::SumPlan;
 
 use crate::layout::raw::RawView;
+use crate::{DType, Place};
 
-use crate::Place;
-use crate::layout::strided::{PerAxis, sort_axes};
-
-/// One loop. Strides count bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Axis {
-    pub len: usize,
-    pub dst: isize,
-    pub src: isize,
-}
-
-/// An elementwise assignment of at least one element. Pointers may be unaligned.
+/// Any write of at least one element, as one nest of loops. Pointers may be unaligned.
+///
+/// At each step it reads the source, converts it if it `converts`, combines it by the `reduction`, and stores it where a
+/// mask allows.
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub(crate) dst: *mut u8,
     pub(crate) src: *const u8,
-    /// Outermost first. No `len` is 1, `dst` strides are positive and descending, and no two neighbours could merge.
-    pub(crate) axes: PerAxis<Axis>,
-    pub(crate) op: Op,
+    /// Outermost first. No `len` is 1, and no two neighbours could merge. After any [positions](Indexing), `dst` strides are
+    /// positive and descending.
+    pub(crate) axes: Axes,
+    pub(crate) operands: SmallVec<[Operand; 3]>,
+    pub(crate) indexing: Option<Indexing>,
+    pub(crate) dst_type: DType,
+    pub(crate) src_type: DType,
     pub(crate) dst_width: usize,
     pub(crate) src_width: usize,
-    /// Bytes between the destination's elements may be read, and rewritten with their own values (S10).
+    /// Whether rules C apply, with any scale and offset. From bool to bool, they turn any non-zero byte into 1 (S8).
+    pub(crate) converts: bool,
+    pub(crate) reduction: Option<Reduction>,
+    /// Whether an element that a mask leaves out may be rewritten with its own value (S10).
+    pub(crate) owns_unselected: bool,
+    /// Whether the bytes between the destination's elements may be too.
     pub(crate) owns_dst_gaps: bool,
-    /// Bytes between the source's elements may be read (S10).
+    /// Whether the bytes between the source's elements may be read.
     pub(crate) owns_src_gaps: bool,
-    /// If not, the two sides are known to be disjoint.
+    /// If not, the two sides are known to be disjoint. With `indexing`, they are.
     pub(crate) may_alias: bool,
     #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
     pub(crate) src_place: Place,
 }
 
+/// The index arrays of a write, each of which broadcasts to the `axes` of its shape.
+pub(crate) struct IndexArrays<'a> {
+    pub arrays: &'a [(Lookup, RawView)],
+    pub axes: Range<usize>,
+    /// All but its `position_axes`, which follow from `axes`.
+    pub indexing: Indexing,
+}
+
 impl Plan {
-    /// Pairs each element of `dst`, which is not empty, with one of `src`, which broadcasts to it.
-    pub(crate) fn new(dst: &RawView, src: &RawView, op: Op) -> Self {
-        let mut plan = Self::of_one_element(dst, src, op);
-        let is_whole = pair_axes(&mut plan.axes, dst, src);
-        debug_assert!(is_whole);
-        plan.simplify();
+    /// `dst[...] = src`, where `dst` is not empty and `src` broadcasts to it.
+    #[inline]
+    pub(crate) fn new(dst: &RawView, src: &RawView) -> Self {
+        let mut plan = Self::of_one_element(dst, src);
+        plan.fill_in(dst, src, &Modifiers::NONE, None);
         plan
     }
 
     /// The plan for the first element of each side.
     #[inline(always)]
-    pub(crate) fn of_one_element(dst: &RawView, src: &RawView, op: Op) -> Self {
+    pub(crate) fn of_one_element(dst: &RawView, src: &RawView) -> Self {
+        let owns_unselected = !dst.memory.may_alias;
         Self {
             dst: dst.ptr,
             src: src.ptr,
-            axes: PerAxis::new(),
-            op,
+            axes: Axes::new(),
+            operands: SmallVec::new(),
+            indexing: None,
+            dst_type: dst.dtype,
+            src_type: src.dtype,
             dst_width: dst.width(),
             src_width: src.width(),
-            owns_dst_gaps: dst.memory.bytes != 0,
+            converts: src.needs_conversion(dst.dtype),
+            reduction: None,
+            owns_unselected,
+            owns_dst_gaps: owns_unselected && dst.memory.bytes != 0,
             owns_src_gaps: src.memory.bytes != 0,
             may_alias: dst.memory.may_share(&src.memory),
             src_place: src.memory.place,
+        }
+    }
+
+    /// Extends the plan [of one element](Self::of_one_element) to all of `dst`, which is not empty, and to which everything
+    /// else broadcasts. It works in place, since a plan is too large to move cheaply.
+    pub(crate) fn fill_in(
+        &mut self,
+        dst: &RawView,
+        src: &RawView,
+        modifiers: &Modifiers<'_>,
+        index: Option<&IndexArrays<'_>>,
+    ) {
+        let (shape, positions) = (dst.shape(), index.map_or(0..0, |index| index.axes.clone()));
+        let order = (positions.clone())
+            .chain(0..positions.start)
+            .chain(positions.end..shape.len());
+        let order = order.filter(|&axis| shape[axis] > 1);
+        let stride =
+            |view: &RawView, shape, axis| view.in_bytes(view.strided.stride_along(shape, axis));
+        for axis in order.clone() {
+            self.axes.push(Axis {
+                len: shape[axis],
+                dst: dst.in_bytes(dst.strided.strides()[axis]),
+                src: stride(src, shape, axis),
+            });
+        }
+        let mut add = |role, view: &RawView, rank: usize| {
+            let along = |axis| match axis < rank {
+                true => stride(view, &shape[..rank], axis),
+                false => 0,
+            };
+            self.operands.push(Operand {
+                role,
+                first: view.ptr,
+                strides: order.clone().map(along).collect(),
+                dtype: view.dtype,
+                place: view.memory.place,
+            });
+        };
+        for (role, array) in modifiers.arrays() {
+            add(role, array, shape.len());
+        }
+        if let Some(index) = index {
+            for (lookup, array) in index.arrays {
+                add(Role::Index(*lookup), array, positions.end);
+            }
+            self.may_alias = false;
+            self.indexing = Some(Indexing {
+                position_axes: positions.filter(|&axis| shape[axis] > 1).count(),
+                ..index.indexing
+            });
+        }
+        self.reduction = modifiers.reduction;
+        // A reduction takes any byte for a bool.
+        self.converts = modifiers.scales()
+            || (self.converts && (self.reduction.is_none() || src.dtype != dst.dtype));
+        self.simplify();
+    }
+
+    /// Restores what `axes` promises after an edit.
+    #[inline(never)]
+    pub(crate) fn simplify(&mut self) {
+        let positions = self.position_axes();
+        let (dst, src) = nest::simplify(&mut self.axes, &mut self.operands, positions);
+        (self.dst, self.src) = (self.dst.wrapping_offset(dst), self.src.wrapping_offset(src));
+        if let Some(indexing) = &mut self.indexing {
+            indexing.position_axes = nest::merge(&mut self.axes, &mut self.operands, 0..positions);
+        }
+    }
+
+    /// Keeps only `range` of an axis, which goes if one step is left.
+    pub(crate) fn narrow(&mut self, axis: usize, range: Range<usize>) {
+        let Axis { dst, src, .. } = self.axes[axis];
+        self.dst = self.dst.wrapping_offset(range.start as isize * dst);
+        self.src = self.src.wrapping_offset(range.start as isize * src);
+        for operand in &mut self.operands {
+            operand.advance(axis, range.start);
+        }
+        self.axes[axis].len = range.len();
+        if range.len() == 1 {
+            nest::merge(&mut self.axes, &mut self.operands, axis..axis + 1);
+            if let Some(indexing) = &mut self.indexing {
+                indexing.position_axes -= usize::from(axis < indexing.position_axes);
+            }
         }
     }
 
@@ -81,17 +185,8 @@ impl Plan {
             (axis.len > 1 && axis.dst >= inside)
                 .then(|| inside + axis.dst * (axis.len as isize - 1))
         };
-        self.axes
-            .iter()
-            .try_rfold(self.dst_width as isize, nest)
-            .is_some()
-    }
-
-    /// Restores what `axes` promises after an edit.
-    #[inline(never)]
-    pub(crate) fn simplify(&mut self) {
-        let (dst, src) = simplify(&mut self.axes);
-        (self.dst, self.src) = (self.dst.wrapping_offset(dst), self.src.wrapping_offset(src));
+        let mut free = self.axes[self.position_axes()..].iter();
+        free.try_rfold(self.dst_width as isize, nest).is_some()
     }
 
     /// The number of elements.
@@ -99,9 +194,29 @@ impl Plan {
     pub(crate) fn len(&self) -> usize {
         self.axes.iter().map(|axis| axis.len).product()
     }
+
+    /// Whether it only copies bits from one strided side to the other.
+    #[inline]
+    pub(crate) fn is_copy(&self) -> bool {
+        !self.converts
+            && self.reduction.is_none()
+            && self.operands.is_empty()
+            && self.indexing.is_none()
+    }
+
+    #[inline]
+    pub(crate) fn operand(&self, role: Role) -> Option<&Operand> {
+        self.operands.iter().find(|operand| operand.role == role)
+    }
+
+    /// Whether each selected element is simply replaced: there is no mask, and no reduction.
+    #[inline]
+    pub(crate) fn overwrites(&self) -> bool {
+        self.reduction.is_none() && self.operand(Role::Mask).is_none()
+    }
 }
 
-/// A plan that is not yet put in order, or in one piece. That would take as long as a small copy does.
+/// A plain assignment whose plan is not yet put in order, or in one piece. That would take as long as a small copy does.
 #[derive(Clone, Copy, Debug)]
 pub struct Draft<'a> {
     /// The operands, for their types and their memory.
@@ -110,19 +225,13 @@ pub struct Draft<'a> {
     pub(crate) src: *const u8,
     /// No `len` is 1, and no two neighbours could merge.
     pub(crate) axes: &'a [Axis],
-    pub(crate) store: Store,
 }
 
 impl Draft<'_> {
-    #[inline(always)]
-    pub(crate) fn op(&self) -> Op {
-        self.store.op(self.sides[0], self.sides[1])
-    }
-
     /// Lends `then` the whole plan.
     #[inline(always)]
     pub(crate) fn finish<R>(&self, then: impl FnOnce(&Plan) -> R) -> R {
-        let plan = &mut Plan::of_one_element(self.sides[0], self.sides[1], self.op());
+        let plan = &mut Plan::of_one_element(self.sides[0], self.sides[1]);
         (plan.dst, plan.src) = (self.dst, self.src);
         let mut outer_stride = isize::MAX;
         for &axis in self.axes {
@@ -136,10 +245,9 @@ impl Draft<'_> {
     }
 }
 
-/// Appends the axes of `dst`, each with the stride of `src` along it. It says no if `dst` is empty, or `src` does not
-/// broadcast to it.
+/// Gives `axes` those of a [`Draft`]. It says no if `dst` is empty, or `src` does not broadcast to it.
 #[inline(always)]
-pub(crate) fn pair_axes(axes: &mut PerAxis<Axis>, dst: &RawView, src: &RawView) -> bool {
+pub(crate) fn pair_axes(axes: &mut Axes, dst: &RawView, src: &RawView) -> bool {
     for (axis, (len, stride)) in dst.strided.axes().enumerate() {
         let Some(src_stride) = src
             .strided
@@ -150,48 +258,15 @@ pub(crate) fn pair_axes(axes: &mut PerAxis<Axis>, dst: &RawView, src: &RawView) 
         };
         if len > 1 {
             let (dst, src) = (dst.in_bytes(stride), src.in_bytes(src_stride));
-            push_inner(axes, Axis { len, dst, src });
+            let inner = Axis { len, dst, src };
+            match axes.last_mut() {
+                Some(outer) if outer.continues(inner) => {
+                    let len = outer.len * len;
+                    *outer = Axis { len, ..inner };
+                }
+                _ => axes.push(inner),
+            }
         }
     }
     src.strided.rank() <= dst.strided.rank() || src.strided.check_broadcast(dst.shape()).is_ok()
-}
-
-/// Makes of `axes` what [`Plan::axes`] promises. Returns the destination and source offsets of their new first element.
-#[inline]
-pub(crate) fn simplify(axes: &mut PerAxis<Axis>) -> (isize, isize) {
-    let (mut dst, mut src) = (0, 0);
-    for axis in axes.iter_mut().filter(|axis| axis.dst < 0 && axis.len > 1) {
-        let last = axis.len as isize - 1;
-        (dst, src) = (dst + axis.dst * last, src + axis.src * last);
-        (axis.dst, axis.src) = (-axis.dst, -axis.src);
-    }
-    sort_axes(axes, |axis| std::cmp::Reverse(axis.dst));
-    merge_neighbours(axes);
-    (dst, src)
-}
-
-/// Drops extents of 1, and joins each axis that continues its inner neighbour on both sides.
-#[inline]
-pub(crate) fn merge_neighbours(axes: &mut PerAxis<Axis>) {
-    let mut merged = PerAxis::new();
-    for &axis in axes.iter().filter(|axis| axis.len != 1) {
-        push_inner(&mut merged, axis);
-    }
-    axes.truncate(merged.len());
-    axes.iter_mut()
-        .zip(&merged)
-        .for_each(|(axis, new)| *axis = *new);
-}
-
-/// Appends `inner`, or joins it to the last axis if that continues it on both sides.
-#[inline(always)]
-fn push_inner(axes: &mut PerAxis<Axis>, inner: Axis) {
-    let continues = |outer, stride: isize| stride.checked_mul(inner.len as isize) == Some(outer);
-    match axes.last_mut() {
-        Some(outer) if continues(outer.dst, inner.dst) && continues(outer.src, inner.src) => {
-            let len = outer.len * inner.len;
-            *outer = Axis { len, ..inner };
-        }
-        _ => axes.push(inner),
-    }
 }

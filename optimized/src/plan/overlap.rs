@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::{Axis, Op, Plan};
+use smallvec::SmallVec;
+
+use super::{Axis, Plan};
 use crate::layout::reach::{addresses, intersect};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,8 +112,11 @@ impl Plan {
         };
         let mut save = Self {
             dst: temporary,
-            op: Op::Copy,
+            operands: SmallVec::new(),
+            dst_type: self.src_type,
             dst_width: self.src_width,
+            converts: false,
+            reduction: None,
             owns_dst_gaps: false,
             ..apart.clone()
         };

@@ -1,6 +1,7 @@
 //! The plan for the gradient of the value (G2).
 
-use super::{Axis, Op, Plan, merge_neighbours};
+use super::nest::merge_neighbours;
+use super::{Axis, Plan};
 use crate::DType;
 use crate::layout::raw::RawView;
 use crate::layout::strided::{PerAxis, sort_axes};
@@ -18,7 +19,7 @@ pub struct SumPlan {
 impl SumPlan {
     /// Sums `src`, which is not empty, over the axes along which `dst` is broadcast to it.
     pub(crate) fn new(dst: &RawView, src: &RawView) -> Self {
-        let mut kept = Plan::of_one_element(dst, src, Op::Copy);
+        let mut kept = Plan::of_one_element(dst, src);
         let mut summed = PerAxis::new();
         for (axis, (len, stride)) in src
             .strided

@@ -1,6 +1,8 @@
 //! What a plan promises beyond a right result: few loops, and no temporary that is not needed.
 
-use super::{Axis, Direction, IndexedPlan, Lookup, Op, Overlap, Plan, SumPlan};
+use super::{
+    Axis, Direction, EntryRange, IndexArrays, Indexing, Lookup, Modifiers, Overlap, Plan, SumPlan,
+};
 use crate::layout::memory::Memory;
 use crate::layout::raw::RawView;
 use crate::{DType, Place};
@@ -17,7 +19,7 @@ fn view(shape: &[usize], strides: &[isize], offset: usize) -> RawView {
 /// Each side is its strides and its offset.
 fn plan(shape: &[usize], dst: (&[isize], usize), src: (&[isize], usize)) -> Plan {
     let (to, from) = (view(shape, dst.0, dst.1), view(shape, src.0, src.1));
-    Plan::new(&to.aliased(), &from.aliased(), Op::Copy)
+    Plan::new(&to.aliased(), &from.aliased())
 }
 
 fn loops(axes: &[Axis]) -> Vec<(usize, isize, isize)> {
@@ -38,40 +40,37 @@ fn axes_are_dropped_turned_sorted_and_merged() {
 
 #[test]
 fn only_a_loose_bool_or_another_dtype_is_converted() {
-    let (number, mut flag) = (view(&[], &[], 0), view(&[], &[], 0));
-    flag.dtype = DType::Bool;
-    assert_eq!(
-        [Op::between(&number, &number), Op::between(&flag, &flag)],
-        [Op::Copy; 2]
-    );
+    let of = |dtype| RawView {
+        dtype,
+        ..view(&[], &[], 0)
+    };
+    let converts = |to, from: &RawView| Plan::new(&of(to), from).converts;
+    let mut flag = of(DType::Bool);
+    assert!(!converts(DType::U16, &of(DType::U16)) && !converts(DType::Bool, &flag));
+    assert!(!converts(DType::I16, &of(DType::U16)) && converts(DType::F16, &of(DType::U16)));
     flag.memory = flag.memory.with_loose_bools();
-    assert_eq!(
-        Op::between(&flag, &flag),
-        Op::Cast {
-            from: DType::Bool,
-            to: DType::Bool
-        }
-    );
+    assert!(converts(DType::Bool, &flag));
 }
 
 #[test]
 fn gaps_and_aliasing_come_from_both_views() {
     let (whole, shared) = (view(&[2], &[2], 0), view(&[2], &[2], 0).aliased());
     let part = view(&[2], &[2], 0).borrowing_only_elements();
-    let liberties = |dst, src| {
-        let plan = Plan::new(dst, src, Op::Copy);
+    let permissions = |dst, src| {
+        let plan = Plan::new(dst, src);
         (plan.owns_dst_gaps, plan.owns_src_gaps)
     };
     assert_eq!(
-        [liberties(&whole, &part), liberties(&part, &whole)],
+        [permissions(&whole, &part), permissions(&part, &whole)],
         [(true, false), (false, true)]
     );
+    assert_eq!(permissions(&shared, &shared), (false, true));
     let elsewhere = |view: &RawView| {
         let mut other = *view;
         other.memory.buffer = view.memory.buffer.wrapping_sub(2);
         other
     };
-    let aliases = |dst: &RawView, src: &RawView| Plan::new(dst, src, Op::Copy).may_alias;
+    let aliases = |dst: &RawView, src: &RawView| Plan::new(dst, src).may_alias;
     assert_eq!(
         [
             aliases(&shared, &elsewhere(&shared)),
@@ -118,20 +117,20 @@ fn a_temporary_holds_the_source_once() {
 
 #[test]
 fn a_temporary_has_the_dtype_of_the_source() {
-    let cast = Op::Cast {
-        from: DType::U16,
-        to: DType::U8,
-    };
     let narrowing = Plan {
-        op: cast,
+        converts: true,
+        dst_type: DType::U8,
         dst_width: 1,
         ..plan(&[4], (&[1], 0), (&[1], 1))
     };
     assert_eq!(narrowing.overlap(), Overlap::Other);
     let [save, store] = narrowing.through(std::ptr::null_mut());
     assert_eq!(
-        [(save.op, save.dst_width), (store.op, store.dst_width)],
-        [(Op::Copy, 2), (cast, 1)]
+        [
+            (save.converts, save.dst_width),
+            (store.converts, store.dst_width)
+        ],
+        [(false, 2), (true, 1)]
     );
 }
 
@@ -148,55 +147,51 @@ fn summed_axes_run_forwards_and_merge() {
     assert_eq!(sum.kept.src.addr(), BASE);
 }
 
-/// One lookup. An `extent` of 0 makes it a mask's.
-fn indexed(shape: &[usize], steps: &[isize], lookup_steps: &[isize], extent: usize) -> IndexedPlan {
-    let lookup = Lookup {
-        entries: std::ptr::null(),
-        dtype: DType::I64,
-        steps: lookup_steps.iter().copied().collect(),
-        padded: false,
-        may_be_negative: true,
-        extent,
-        stride: 1,
-        #[cfg(feature = "cuda")]
-        alignment: 1,
+const INTEGERS: Lookup = Lookup::Integers {
+    extent: 9,
+    stride: 2,
+    range: EntryRange::Checked,
+};
+
+/// A scatter at the positions of one array. Strides count elements.
+fn indexed(shape: &[usize], of_value: &[isize], of_array: &[isize], lookup: Lookup) -> Plan {
+    let (dst, src) = (
+        view(shape, &vec![0; shape.len()], 0),
+        view(shape, of_value, 0),
+    );
+    let index = IndexArrays {
+        arrays: &[(lookup, view(shape, of_array, 0))],
+        axes: 0..shape.len(),
+        indexing: Indexing {
+            direction: Direction::Scatter,
+            position_axes: 0,
+            reach: 18,
+            alignment: 2,
+            drops_overwritten: false,
+        },
     };
-    let mut plan = IndexedPlan {
-        drops_overwritten: false,
-        inner: plan(&[], (&[], 0), (&[], 0)),
-        direction: Direction::Scatter,
-        shape: shape.iter().copied().collect(),
-        steps: steps.iter().copied().collect(),
-        lookups: vec![lookup],
-        reach: extent,
-    };
-    plan.simplify();
+    let mut plan = Plan::of_one_element(&dst, &src);
+    plan.fill_in(&dst, &src, &Modifiers::NONE, Some(&index));
     plan
 }
 
 #[test]
 fn index_axes_merge_where_every_array_continues() {
-    let merged = indexed(&[2, 1, 3], &[6, 5, 2], &[24, 7, 8], 9);
-    assert_eq!(
-        (
-            &merged.shape[..],
-            &merged.steps[..],
-            &merged.lookups[0].steps[..]
-        ),
-        (&[6][..], &[2][..], &[8][..])
-    );
+    let merged = indexed(&[2, 1, 3], &[3, 5, 1], &[12, 7, 4], INTEGERS);
+    assert_eq!(loops(&merged.axes), [(6, 0, 2)]);
+    assert_eq!(merged.operands[0].strides[..], [8]);
     for apart in [
-        indexed(&[2, 3], &[6, 2], &[0, 8], 9),
-        indexed(&[2, 3], &[0, 2], &[24, 8], 9),
+        indexed(&[2, 3], &[3, 1], &[0, 4], INTEGERS),
+        indexed(&[2, 3], &[0, 1], &[12, 4], INTEGERS),
     ] {
-        assert_eq!((&apart.shape[..], apart.len()), (&[2, 3][..], 6));
+        assert_eq!((apart.position_axes(), apart.positions()), (2, 6));
     }
 }
 
 #[test]
 fn positions_may_repeat_unless_a_mask_covers_them_all() {
-    assert!(indexed(&[3], &[2], &[8], 9).may_repeat());
-    assert!(indexed(&[2, 3], &[6, 2], &[0, 8], 0).may_repeat());
-    assert!(!indexed(&[3], &[2], &[8], 0).may_repeat());
-    assert!(!indexed(&[1], &[2], &[8], 9).may_repeat());
+    assert!(indexed(&[3], &[1], &[4], INTEGERS).may_repeat());
+    assert!(indexed(&[2, 3], &[3, 1], &[0, 4], Lookup::Offsets).may_repeat());
+    assert!(!indexed(&[3], &[1], &[4], Lookup::Offsets).may_repeat());
+    assert!(!indexed(&[1], &[1], &[4], INTEGERS).may_repeat());
 }

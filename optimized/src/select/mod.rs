@@ -16,6 +16,27 @@ pub trait Select {
     /// Fills `view`, which starts as `x.without_axes()`, with the axes that slices and `None` leave. Index arrays and
     /// masks, if there are any, are returned beside it. Different positions of `view` are different positions of `x`.
     fn select<'s>(&'s self, x: &RawView, view: &mut RawView) -> Result<Option<Box<Indexers<'s>>>>;
+
+    /// Whether it is known to select `x` as it is.
+    #[inline(always)]
+    fn is_whole(&self) -> bool {
+        false
+    }
+}
+
+/// `x[...]`, which costs nothing.
+pub(crate) struct Whole;
+
+impl Select for Whole {
+    fn select<'s>(&'s self, x: &RawView, view: &mut RawView) -> Result<Option<Box<Indexers<'s>>>> {
+        *view = *x;
+        Ok(None)
+    }
+
+    #[inline(always)]
+    fn is_whole(&self) -> bool {
+        true
+    }
 }
 
 /// What a selection takes from an operand.
@@ -40,6 +61,9 @@ impl<A: Permission> Borrowed<'_, A> {
         selection: &(impl Select + ?Sized),
         then: impl FnOnce(Selected<'_, A>) -> Result<R>,
     ) -> Result<R> {
+        if selection.is_whole() {
+            return then(Selected::View(self));
+        }
         let rest = &mut self.without_axes();
         match &selection.select(self, rest)? {
             // SAFETY: these are some of the positions of `self`, each once.

@@ -12,7 +12,9 @@ use super::strings::{self, Strings};
 use super::{Content, Meta, Tensor};
 use crate::layout::operand::{Permission, Read, Source, Write};
 use crate::layout::raw::RawView;
-use crate::{Allocator, DType, Element, Index, Result, Storage, ViewElement, ops};
+use crate::ops::Value;
+use crate::select::Whole;
+use crate::{Allocator, DType, Element, Result, Storage, ViewElement, ops};
 
 impl Tensor {
     /// A row-major copy on a new block from `allocator`, which may simply be a [`Place`](crate::Place). Selected rows
@@ -83,7 +85,7 @@ impl Tensor {
         };
         result
             .writable()?
-            .hold_with::<Write, _>(source, |result, source| result.copy(source, blocking))?;
+            .hold_with(source, |result, source| result.copy(source, blocking))?;
         self.content = Content::Dense(result);
         Ok(())
     }
@@ -134,7 +136,7 @@ impl Tensor {
         let source = self.dense()?.readable()?;
         result
             .writable()?
-            .hold_with::<Write, _>(source, |result, source| result.copy(source, blocking))?;
+            .hold_with(source, |result, source| result.copy(source, blocking))?;
         Ok(Self::of_dense(result))
     }
 
@@ -189,7 +191,12 @@ impl Held<'_, Write> {
         {
             return self.copy_with_device(source, blocking);
         }
-        self.assign(&Index::new(), source)
+        self.convert(source)
+    }
+
+    /// As [`Self::copy`], for numbers on one stream.
+    pub fn convert(&self, source: &Held<'_, Read>) -> Result<()> {
+        self.write_numbers(ops::Write::new(&Whole, Value::Converted(source.numbers()?)))
     }
 }
 

@@ -8,7 +8,9 @@ use super::{Loan, LoanMut, Tensor};
 use crate::backend::cuda::{Stream, address};
 use crate::backend::{Backend, Executor, Queue};
 use crate::layout::operand::{Permission, Read, Source, Write};
-use crate::{Cpu, DType, Index, Place, Result, Selection, View, ViewElement, ViewMut, ops};
+use crate::ops::Value;
+use crate::select::Whole;
+use crate::{DType, Place, Result, Selection, View, ViewElement, ViewMut, ops};
 
 impl Tensor {
     /// The stream that calls on it are queued on (T2). An error unless it has storage on a CUDA place.
@@ -92,7 +94,7 @@ impl Held<'_, Write> {
         match (to, from) {
             (Site::Host, _) => return self.receive(stream, source, blocking),
             (_, Site::Host) => self.send(stream, source)?,
-            (_, Site::Cuda(theirs)) if theirs == stream => self.assign(&Index::new(), source)?,
+            (_, Site::Cuda(theirs)) if theirs == stream => self.convert(source)?,
             (_, Site::Cuda(theirs)) => self.copy_across(stream, theirs, source)?,
         }
         if blocking { stream.wait() } else { Ok(()) }
@@ -130,7 +132,7 @@ impl Held<'_, Write> {
         stream.check_not_capturing("copy from the device")?;
         let Some(bytes) = self.plain_bytes(source) else {
             return through_host(source, |staged| {
-                ops::assign(&Cpu, self.numbers()?, &Index::new(), staged)
+                self.write_numbers(ops::Write::new(&Whole, Value::Converted(staged)))
             });
         };
         // SAFETY: both are held, and the host block is not used or freed before the copy that it notes is done.

@@ -4,15 +4,19 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
+use arrayvec::ArrayVec;
+
 use super::dense::Bound;
 use super::memory::{Access, Hold, Slot};
-use crate::layout::operand::{Borrowed, Permission, Read, Write};
-use crate::{DType, Result};
+use super::strings;
+use crate::layout::operand::{Borrowed, Permission, Read, Source, Write};
+use crate::select::Select;
+use crate::{DType, Result, ops};
 
 /// Elements that passed M5, and M6 if `A` writes, in a block that is held for that.
 pub(super) struct Held<'t, A> {
     bound: &'t Bound,
-    /// `None` for an operand in the block of another, whose hold outlasts its use.
+    /// `None` where a hold of the same block outlasts its use.
     hold: Option<Hold<'t>>,
     permission: PhantomData<A>,
 }
@@ -42,45 +46,92 @@ impl Bound {
         Ok(Held::new(self, Some(self.storage.hold(access)?)))
     }
 
-    /// Runs `operation` with `source` held too: one block is locked once, and two in the order of their addresses, so
-    /// that no two operations wait for each other.
+    /// Runs `operation` with this held for writing, and `source` for reading.
     #[inline]
-    pub fn hold_with<A: Permission, R>(
+    pub fn hold_with<R>(
         &self,
         source: &Bound,
-        operation: impl FnOnce(&Held<'_, A>, &Held<'_, Read>) -> Result<R>,
+        operation: impl FnOnce(&Held<'_, Write>, &Held<'_, Read>) -> Result<R>,
     ) -> Result<R> {
-        let (first, second);
-        match self.storage.address().cmp(&source.storage.address()) {
-            std::cmp::Ordering::Equal => (first, second) = (self.hold()?, Held::new(source, None)),
-            std::cmp::Ordering::Less => (first, second) = (self.hold()?, source.hold()?),
-            std::cmp::Ordering::Greater => (second, first) = (source.hold()?, self.hold()?),
-        }
-        operation(&first, &second)
+        let _holds = self.hold_all(Access::Write, [Some(source)])?;
+        operation(&Held::new(self, None), &Held::new(source, None))
     }
 
-    /// As [`Self::hold_with`], for a write with two sources.
-    pub fn hold_with_both<R>(
+    /// Runs `operation` with both held for reading.
+    pub fn read_with<R>(
         &self,
-        [a, b]: [&Bound; 2],
-        operation: impl FnOnce(&Held<'_, Write>, [&Held<'_, Read>; 2]) -> Result<R>,
+        other: &Bound,
+        operation: impl FnOnce(&Held<'_, Read>, Held<'_, Read>) -> Result<R>,
     ) -> Result<R> {
-        let storages = [self, a, b].map(|bound| &bound.storage);
-        let (mut order, mut holds) = ([0, 1, 2], [None, None, None]);
-        order.sort_by_key(|&operand| storages[operand].address());
-        // The sort is stable, so the destination comes first among those that share its block.
-        for sharers in order.chunk_by(|&a, &b| storages[a].is_same(storages[b])) {
-            let access = match sharers[0] {
-                0 => Access::Write,
-                _ => Access::Read,
+        let _holds = self.hold_all(Access::Read, [Some(other)])?;
+        operation(&Held::new(self, None), Held::new(other, None))
+    }
+
+    /// Runs any write to it, with every block held.
+    #[inline(always)]
+    pub fn write<S: Select + ?Sized, V: Select + ?Sized>(
+        &self,
+        write: ops::Write<'_, &Bound, S, V>,
+    ) -> Result<()> {
+        let _holds = self.hold_all(Access::Write, write.arrays().map(Option::<&&Bound>::copied))?;
+        Held::new(self, None).write(write.try_map(|bound| Ok(Held::new(bound, None)))?)
+    }
+
+    /// Holds this for `access`, and `sources` for reading. Each block is locked once, in the order of their addresses, so
+    /// that no two operations wait for each other.
+    #[inline(always)]
+    fn hold_all<'t, const N: usize>(
+        &'t self,
+        access: Access,
+        sources: [Option<&'t Bound>; N],
+    ) -> Result<ArrayVec<Hold<'t>, 5>> {
+        let (mut holds, mut last) = (ArrayVec::new(), 0);
+        loop {
+            let blocks = sources
+                .into_iter()
+                .flatten()
+                .chain([self])
+                .map(|bound| &bound.storage);
+            let later = blocks.filter(|block| block.address() > last);
+            let Some(next) = later.min_by_key(|block| block.address()) else {
+                return Ok(holds);
             };
-            holds[sharers[0]] = Some(storages[sharers[0]].hold(access)?);
+            holds.push(next.hold(if next.is_same(&self.storage) {
+                access
+            } else {
+                Access::Read
+            })?);
+            last = next.address();
         }
-        let [own, of_a, of_b] = holds;
-        operation(
-            &Held::new(self, own),
-            [&Held::new(a, of_a), &Held::new(b, of_b)],
-        )
+    }
+}
+
+impl Held<'_, Write> {
+    /// Runs a write whose other operands are held already.
+    #[inline(always)]
+    pub fn write<S: Select + ?Sized, V: Select + ?Sized>(
+        &self,
+        write: ops::Write<'_, Held<'_, Read>, S, V>,
+    ) -> Result<()> {
+        let [value, ..] = write.arrays();
+        if self.raw.dtype == DType::String || value.is_some_and(|it| it.raw.dtype == DType::String)
+        {
+            return strings::write(self, write);
+        }
+        self.write_numbers(write.as_ref().try_map(Held::numbers)?)
+    }
+
+    /// Runs a write whose other operands are borrowed already.
+    #[inline(always)]
+    pub fn write_numbers<S: Select + ?Sized, V: Select + ?Sized>(
+        &self,
+        write: ops::Write<'_, &Source<'_>, S, V>,
+    ) -> Result<()> {
+        with_device!(self.storage.site(), |device| ops::write(
+            device,
+            self.numbers()?,
+            write
+        ))
     }
 }
 

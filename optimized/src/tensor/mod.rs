@@ -18,7 +18,6 @@ mod reshape;
 mod rows;
 mod strings;
 mod take;
-mod update;
 
 use std::any::Any;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};

@@ -3,11 +3,13 @@
 use super::Tensor;
 use super::dense::Bound;
 use super::held::Held;
-use crate::layout::operand::{Read, Write};
+use crate::layout::operand::{Read, Source, Write};
 use crate::layout::raw::RawView;
 use crate::layout::strided::{PerAxis, Strided, checked_len};
+use crate::ops::{self, Value};
+use crate::select::Select;
 use crate::tensor::memory::{Slot, try_to_string};
-use crate::{DType, Place, Result, Selection, backend};
+use crate::{Cpu, DType, Options, Place, Result, Selection, backend};
 
 impl Tensor {
     /// A string tensor on the CPU, with `strings` in row-major order. An error unless `shape` has exactly that many.
@@ -66,7 +68,7 @@ impl Tensor {
             slots: vec![Slot::new(text)?],
             strided: Strided::default(),
         };
-        assign(&x.hold()?, selection, &value)
+        assign(&x.hold()?, selection, &value, None)
     }
 }
 
@@ -104,68 +106,110 @@ impl Strings {
         let strided = Strided::row_major(distinct.shape()).broadcast(source.raw.shape())?;
         Ok(Self { slots, strided })
     }
+
+    /// `x[selection]`, for strings on the host.
+    fn gather(x: &Held<'_, Read>, selection: &(impl Select + ?Sized)) -> Result<Self> {
+        let shape = selected_shape(x, selection)?;
+        let (len, strided) = (
+            checked_len(&shape, x.raw.width())?,
+            Strided::row_major(&shape),
+        );
+        let (mut slots, mut source) = (backend::reserve(len)?, x.raw.without_axes());
+        slots.resize(len, Slot::new("")?);
+        let indexers = selection.select(&x.raw, &mut source)?;
+        let first = first_position(&source);
+        x.read_slots(|all| {
+            backend::for_each_slot(
+                (&source, indexers.as_deref()),
+                &strided,
+                None,
+                |from, to| {
+                    slots[to as usize] = all[first.wrapping_add_signed(from)].clone();
+                },
+            )
+        })??;
+        Ok(Self { slots, strided })
+    }
 }
 
-/// `x[selection] = value`.
-pub(super) fn assign(
+/// Any write to or from strings. They take a mask, and no other option.
+#[inline(never)]
+pub(super) fn write<S: Select + ?Sized, V: Select + ?Sized>(
     x: &Held<'_, Write>,
-    selection: &impl Selection,
+    write: ops::Write<'_, Held<'_, Read>, S, V>,
+) -> Result<()> {
+    let (Value::Exact(value, _) | Value::Converted(value)) = &write.value else {
+        fail!(
+            DType,
+            "C4",
+            "a number does not convert to a string; use `fill_str`"
+        );
+    };
+    let Options {
+        mask,
+        scale,
+        offset,
+        reduction,
+    } = &write.options;
+    if scale.is_some() || offset.is_some() {
+        fail!(
+            DType,
+            "C6",
+            "cannot scale strings: they are not real numbers"
+        );
+    }
+    if reduction.is_some() {
+        fail!(
+            DType,
+            "U3",
+            "cannot accumulate strings: they have no arithmetic"
+        );
+    }
+    match write.value {
+        Value::Exact(..) => ops::check_same_type(&x.raw, &value.raw, None)?,
+        _ => ops::check_cast(&x.raw, &value.raw)?,
+    }
+    check_on_host(x)?;
+    x.check_beside(value)?;
+    let mask = mask.as_ref().map(Held::numbers).transpose()?;
+    mask.map_or(Ok(()), |mask| ops::check_mask(mask))?;
+    let value = match write.value_selection.is_whole() {
+        true => Strings::read(value)?,
+        false => Strings::gather(value, write.value_selection)?,
+    };
+    assign(x, write.selection, &value, mask)
+}
+
+/// `x[selection] = value`, where any `mask` is true.
+fn assign(
+    x: &Held<'_, Write>,
+    selection: &(impl Select + ?Sized),
     value: &Strings,
+    mask: Option<&Source<'_>>,
 ) -> Result<()> {
     check_on_host(x)?;
     let mut target = x.raw.without_axes();
-    let Some(indexers) = selection.select(&x.raw, &mut target)? else {
-        return store(x, &target, value);
-    };
+    let indexers = selection.select(&x.raw, &mut target)?;
     let (first, mut outcome) = (first_position(&target), Ok(()));
     x.edit_slots(|slots| {
-        outcome = backend::for_each_slot((&target, &indexers), &value.strided, |to, from| {
-            slots[first.wrapping_add_signed(to)] = value.slots[from as usize].clone();
-        });
+        outcome = backend::for_each_slot(
+            (&target, indexers.as_deref()),
+            &value.strided,
+            mask,
+            |to, from| {
+                slots[first.wrapping_add_signed(to)] = value.slots[from as usize].clone();
+            },
+        );
     })?;
     outcome
 }
 
-/// `x[...] = value` where `mask` is true. The mask broadcasts.
-pub(super) fn assign_where(
-    x: &Held<'_, Write>,
-    mask: &Held<'_, Read>,
-    value: &Held<'_, Read>,
-) -> Result<()> {
-    check_on_host(x)?;
-    x.check_beside(mask).and(x.check_beside(value))?;
-    let (value, shape) = (Strings::read(value)?, x.raw.shape());
-    let repeated = value.strided.broadcast(shape)?;
-    let entries = mask.download::<bool>(mask.numbers()?)?;
-    let mask = Strided::row_major(mask.raw.shape()).broadcast(shape)?;
-    let pairs = positions(&x.raw).zip(walk(0, shape, repeated.strides()));
-    let chosen = (pairs.zip(walk(0, shape, mask.strides()))).filter(|&(_, at)| entries[at]);
-    x.edit_slots(|slots| chosen.for_each(|((to, from), _)| slots[to] = value.slots[from].clone()))
-}
-
-/// `out[...] = x[selection]`, where `out` is a new row-major tensor of that shape.
-pub(super) fn gather(
-    x: &Held<'_, Read>,
-    selection: &impl Selection,
-    out: &Held<'_, Write>,
-) -> Result<()> {
-    check_on_host(x)?;
-    let mut source = x.raw.without_axes();
-    let indexers = selection.select(&x.raw, &mut source)?;
-    let (first, mut outcome) = (first_position(&source), Ok(()));
-    x.read_slots(|all| {
-        out.edit_slots(|slots| match &indexers {
-            None => (slots.iter_mut().zip(positions(&source)))
-                .for_each(|(slot, from)| *slot = all[from].clone()),
-            Some(indexers) => {
-                outcome =
-                    backend::for_each_slot((&source, indexers), &out.raw.strided, |from, to| {
-                        slots[to as usize] = all[first.wrapping_add_signed(from)].clone();
-                    });
-            }
-        })
-    })??;
-    outcome
+/// The shape of `x[selection]`, which depends on no element.
+pub(super) fn selected_shape(x: &Bound, selection: &(impl Select + ?Sized)) -> Result<Vec<usize>> {
+    let stand_in = Source::of_slice(&[0u8])
+        .at(&[0])?
+        .repeated_over(x.raw.shape())?;
+    ops::selected_shape(&Cpu, &stand_in, selection)
 }
 
 /// `target[...] = value`, for a part of `x`, on any place.

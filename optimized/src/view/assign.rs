@@ -1,11 +1,15 @@
 //! Writing through a view.
 
-use super::{View, ViewMut};
-use crate::plan::Store;
-use crate::{Attributes, Device, Reduction, Result, Scalar, Selection, ViewElement, ops};
+use super::{Operand, View, ViewMut, of_views};
+use crate::layout::operand::Source;
+use crate::ops::{self, Value, Write};
+use crate::select::Select;
+use crate::{
+    Attributes, Device, Factor, Options, Reduction, Result, Scalar, Selection, ViewElement,
+};
 
 impl<T: ViewElement, D: Device> ViewMut<'_, T, D> {
-    /// `x[selection] = value`. The value broadcasts (S6), and its bits are copied unchanged (S8).
+    /// `x[selection] = value`. The value broadcasts, and its bits are copied unchanged.
     ///
     /// ```
     /// use setitem::{View, ViewMut, ix};
@@ -16,13 +20,24 @@ impl<T: ViewElement, D: Device> ViewMut<'_, T, D> {
     /// assert_eq!(data, [4, 3, 0, 0, 2, 1]);
     /// # Ok::<(), setitem::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// Nothing is written if:
+    /// - the selection names too many axes, has a step of 0, or has a position that is out of range ([I1], [S2], [I2], [F2]);
+    /// - the value does not broadcast to the shape of the selection ([S6]);
+    /// - the two views are dtype-erased and have different dtypes ([S8]), or are on different streams ([A1]);
+    /// - there is no memory for a copy of a value or an index that overlaps `x` ([A5]).
+    ///
+    #[doc = rules!(I1 S2 I2 F2 S6 S8 A1 A5)]
     #[inline(always)]
     pub fn assign(&mut self, selection: &impl Selection, value: &View<'_, T, D>) -> Result<()> {
-        ops::check_same_type(&self.elements, &value.elements, Some("assign_cast"))?;
-        ops::copy(&self.device, &self.elements, selection, &value.elements)
+        self.write(Write::new(
+            selection,
+            Value::Exact(&value.elements, Some("assign_cast")),
+        ))
     }
 
-    /// `x[selection] = value`, converting each element by rules C on the way.
+    /// `x[selection] = value`, converting each element on the way. A float is truncated into an integer, and saturates.
     ///
     /// ```
     /// use setitem::{View, ViewMut, ix};
@@ -32,19 +47,53 @@ impl<T: ViewElement, D: Device> ViewMut<'_, T, D> {
     /// assert_eq!(data, [1, 255, 0]);
     /// # Ok::<(), setitem::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// As [`assign`](Self::assign), except that any two numeric dtypes go together. Opaque elements do not convert ([C4]).
+    ///
+    #[doc = rules!(C4)]
     #[inline(always)]
     pub fn assign_cast<U: ViewElement>(
         &mut self,
         selection: &impl Selection,
         value: &View<'_, U, D>,
     ) -> Result<()> {
-        ops::assign(&self.device, &self.elements, selection, &value.elements)
+        self.write(Write::new(selection, Value::Converted(&value.elements)))
     }
 
-    /// `x[selection] = value * scale`, converted on the way: how a float8 cache is written (C6).
+    /// `x[selection] = value`, converted, with any mask, scale, offset and reduction, in one pass.
     ///
-    /// The scale and the product are float32, or float64 if either dtype is. Into an integer, the product rounds to the
-    /// nearest, ties to even, and saturates. [`View::gather_scaled`] is the way back.
+    /// ```
+    /// use setitem::{Options, View, ViewMut, ix};
+    ///
+    /// // Bytes in two planes, each with a scale and an offset of its own.
+    /// let (mut data, bytes) = ([0.0f32; 4], View::from_slice(&[1u8, 2, 3, 4], &[2, 2])?);
+    /// let (scale, offset) = (View::from_slice(&[0.5f32, 2.0], &[2, 1])?, View::from_slice(&[0.0f32, -1.0], &[2, 1])?);
+    /// ViewMut::from_slice(&mut data, &[2, 2])?.assign_with(&ix![...], &bytes, Options::new().scale(&scale).offset(&offset))?;
+    /// assert_eq!(data, [0.5, 1.0, 5.0, 7.0]);
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`assign_cast`](Self::assign_cast), and also if:
+    /// - the mask is not of bools, or does not broadcast to the shape of the selection ([U4]);
+    /// - the scale or the offset is not of floats or does not broadcast, or either side is not of real numbers ([C6]);
+    /// - `x` lacks the reduction: float8 and opaque elements have none, and complex numbers only add ([U3]).
+    ///
+    #[doc = rules!(U4 C6 U3)]
+    #[inline]
+    pub fn assign_with<U: ViewElement>(
+        &mut self,
+        selection: &impl Selection,
+        value: &View<'_, U, D>,
+        options: Options<Operand<'_, D>>,
+    ) -> Result<()> {
+        self.write(Write::new(selection, Value::Converted(&value.elements)).with(of_views(options)))
+    }
+
+    /// `x[selection] = value * scale`, converted on the way: how a float8 or int8 cache is written.
+    ///
+    /// The scale is a number, or a view that broadcasts; see [`Options::scale`]. [`View::gather_scaled`] is the way back.
     ///
     /// ```
     /// use setitem::{View, ViewMut, ix};
@@ -54,25 +103,23 @@ impl<T: ViewElement, D: Device> ViewMut<'_, T, D> {
     /// assert_eq!(data, [128, 255]);
     /// # Ok::<(), setitem::Error>(())
     /// ```
-    pub fn assign_scaled<U: ViewElement>(
+    ///
+    /// # Errors
+    /// As [`assign_with`](Self::assign_with).
+    #[inline]
+    pub fn assign_scaled<'s, U: ViewElement>(
         &mut self,
         selection: &impl Selection,
         value: &View<'_, U, D>,
-        scale: impl Into<f64>,
+        scale: impl Into<Factor<Operand<'s, D>>>,
     ) -> Result<()> {
-        ops::update(
-            &self.device,
-            &self.elements,
-            selection,
-            &value.elements,
-            Store::Scaled(scale.into()),
-        )
+        self.assign_with(selection, value, Options::new().scale(scale))
     }
 
-    /// `x[selection] += value`, or another [`Reduction`] (U1).
+    /// `x[selection] += value`, or another [`Reduction`].
     ///
     /// Repeated positions all apply, in order, as in `np.add.at`. The bits are the same on every device, and for any number
-    /// of threads (U2).
+    /// of threads.
     ///
     /// ```
     /// use setitem::{Reduction, View, ViewMut, ix};
@@ -82,22 +129,29 @@ impl<T: ViewElement, D: Device> ViewMut<'_, T, D> {
     /// assert_eq!(bins, [5, 0, 2]);
     /// # Ok::<(), setitem::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// As [`assign`](Self::assign), and also if `x` lacks the reduction: float8 and opaque elements have none, and complex
+    /// numbers only add ([U3]).
+    ///
+    #[doc = rules!(U3)]
+    #[inline]
     pub fn accumulate(
         &mut self,
         selection: &impl Selection,
         reduction: Reduction,
         value: &View<'_, T, D>,
     ) -> Result<()> {
-        ops::update(
-            &self.device,
-            &self.elements,
-            selection,
-            &value.elements,
-            Store::Combined(reduction),
+        self.write(
+            Write::new(
+                selection,
+                Value::Exact(&value.elements, Some("assign_with")),
+            )
+            .reduce(reduction),
         )
     }
 
-    /// `x[...] = value` where `mask` is true, as `np.copyto(x, value, where=mask)`. Both broadcast to the shape of `x` (U4).
+    /// `x[...] = value` where `mask` is true, as `np.copyto(x, value, where=mask)`. Both broadcast to the shape of `x`.
     ///
     /// ```
     /// use setitem::{View, ViewMut};
@@ -108,18 +162,17 @@ impl<T: ViewElement, D: Device> ViewMut<'_, T, D> {
     /// assert_eq!(data, [6, 1, 8, 3]);
     /// # Ok::<(), setitem::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// As [`assign`](Self::assign), and also if the mask does not broadcast ([U4]).
+    ///
+    #[doc = rules!(U4)]
+    #[inline]
     pub fn assign_where(&mut self, mask: &View<'_, bool, D>, value: &View<'_, T, D>) -> Result<()> {
-        ops::assign_where(
-            &self.device,
-            &self.elements,
-            &mask.elements,
-            &value.elements,
-        )
+        self.write(Write::masked(&mask.elements, &value.elements))
     }
 
     /// `x[selection] = value` for one value: an element, or a [`Scalar`] if the view is dtype-erased.
-    ///
-    /// A scalar that does not fit the dtype is an error, as in NumPy 2: -1 or NaN for a `u8`, say (S11).
     ///
     /// ```
     /// use setitem::{ViewMut, ix};
@@ -129,13 +182,21 @@ impl<T: ViewElement, D: Device> ViewMut<'_, T, D> {
     /// assert_eq!(scores, [0.5, f32::NEG_INFINITY, 0.9]);
     /// # Ok::<(), setitem::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// If the selection is bad, as for [`assign`](Self::assign), or if a scalar does not fit the dtype, as -1 or NaN for
+    /// a `u8` ([S11]).
+    ///
+    #[doc = rules!(S11)]
     #[inline(always)]
     pub fn fill(&mut self, selection: &impl Selection, value: T::Value) -> Result<()> {
-        let element = T::encode(value, &self.elements)?;
-        ops::fill(&self.device, &self.elements, selection, &element)
+        self.write(Write::new(
+            selection,
+            Value::Element(T::encode(value, &self.elements)?),
+        ))
     }
 
-    /// `x[selection] = x[source]`, reading the source as it was before the call (S9).
+    /// `x[selection] = x[source]`, reading the source as it was before the call.
     ///
     /// ```
     /// use setitem::{ViewMut, ix};
@@ -145,16 +206,20 @@ impl<T: ViewElement, D: Device> ViewMut<'_, T, D> {
     /// assert_eq!(data, [0, 0, 3, 6, 4, 5, 6]);
     /// # Ok::<(), setitem::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// As [`assign`](Self::assign), for either selection.
     pub fn assign_within(
         &mut self,
         selection: &impl Selection,
         source: &impl Selection,
     ) -> Result<()> {
-        let x = &self.elements;
-        ops::assign_selected(&self.device, x, selection, x.as_source(), source)
+        self.write(
+            Write::new(selection, Value::Exact(self.elements.as_source(), None)).selecting(source),
+        )
     }
 
-    /// `x[selection] = source(x)`, where `source` makes any view of this view's own memory (S9).
+    /// `x[selection] = source(x)`, where `source` makes any view of this view's own memory. It is read as it was before the call.
     ///
     /// ```
     /// use setitem::{ViewMut, ix};
@@ -164,28 +229,48 @@ impl<T: ViewElement, D: Device> ViewMut<'_, T, D> {
     /// assert_eq!(data, [1, 3, 2, 4]);
     /// # Ok::<(), setitem::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// Those of `source`, and of [`assign`](Self::assign).
     pub fn assign_from_self(
         &mut self,
         selection: &impl Selection,
         source: impl for<'x> FnOnce(View<'x, T, D>) -> Result<View<'x, T, D>>,
     ) -> Result<()> {
         // It may have gone through another library's view, which forgets the buffer.
-        let value = source(self.view())?.elements.shared();
-        ops::check_same_type(&self.elements, &value, None)?;
-        ops::copy(
+        let (x, value) = (
+            self.elements.reborrow().shared(),
+            source(self.view())?.elements.shared(),
+        );
+        ops::write(
             &self.device,
-            &self.elements.reborrow().shared(),
-            selection,
-            &value,
+            &x,
+            Write::new(selection, Value::Exact(&value, None)),
         )
     }
 
     /// Paddle's `set_value_with_tensor`, in place: [`assign`](Self::assign) under its name there.
+    ///
+    /// ```
+    /// use setitem::{Attributes, View, ViewMut};
+    ///
+    /// let (mut data, tail) = ([0; 3], Attributes { starts: &[1], ends: &[3], steps: &[1], axes: &[0], ..Default::default() });
+    /// ViewMut::from(&mut data[..]).set_value(&tail, &View::from(&[7, 8][..]))?;
+    /// assert_eq!(data, [0, 7, 8]);
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`assign`](Self::assign), and also if the lists differ in length, repeat an axis, or decrease one that does not
+    /// select one element ([S1], [S4], [S5]).
+    ///
+    #[doc = rules!(S1 S4 S5)]
     pub fn set_value(&mut self, attributes: &Attributes<'_>, value: &View<'_, T, D>) -> Result<()> {
         self.assign(attributes, value)
     }
 
-    /// Paddle's `set_value`, in place: the value is `scalars` in row-major `shape`, converted by rules C (S11).
+    /// Paddle's `set_value`, in place: the value is `scalars` in row-major `shape`, converted as by
+    /// [`assign_cast`](Self::assign_cast).
     ///
     /// ```
     /// use setitem::{Attributes, Scalar, ViewMut};
@@ -196,12 +281,26 @@ impl<T: ViewElement, D: Device> ViewMut<'_, T, D> {
     /// assert_eq!(data, [(1 << 53) + 1, -2]);
     /// # Ok::<(), setitem::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// As [`assign_cast`](Self::assign_cast), and also unless there is one scalar for each element of `shape` ([S11]).
+    ///
+    #[doc = rules!(S11)]
     pub fn set_value_scalars(
         &mut self,
         selection: &impl Selection,
         scalars: &[Scalar],
         shape: &[usize],
     ) -> Result<()> {
-        ops::assign_scalars(&self.device, &self.elements, selection, scalars, shape)
+        self.write(Write::new(selection, Value::Scalars(scalars, shape)))
+    }
+
+    /// It takes `&self`, so that the view can be its own value. Every caller has `&mut self`.
+    #[inline(always)]
+    pub(crate) fn write<S: Select + ?Sized, V: Select + ?Sized>(
+        &self,
+        write: Write<'_, &Source<'_>, S, V>,
+    ) -> Result<()> {
+        ops::write(&self.device, &self.elements, write)
     }
 }

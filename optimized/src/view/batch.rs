@@ -7,10 +7,11 @@ use smallvec::SmallVec;
 
 use crate::backend::Queue;
 use crate::backend::cuda::{BATCH_WRITES, BatchLaunches, Stream};
+use crate::layout::operand::Source;
 use crate::layout::raw::RawView;
 use crate::layout::reach::intersect;
-use crate::plan::{Overlap, Plan, Store};
-use crate::{Result, Selection, View, ViewElement, ViewMut, ops};
+use crate::plan::{Modifiers, Overlap, Plan};
+use crate::{DType, Result, Scalar, Selection, View, ViewElement, ViewMut, ops};
 
 /// Writes that are checked and planned once, and then launched together, as often as needed.
 ///
@@ -90,7 +91,7 @@ impl<'a> Batch<'a> {
         selection: &impl Selection,
         value: &'a View<'_, T, Stream>,
     ) -> Result<()> {
-        self.add_selected(&x.elements, selection, &value.elements, Store::Plain)
+        self.add_selected(&x.elements, selection, &value.elements, None)
     }
 
     /// As [`assign`](Self::assign), converting and scaling as [`ViewMut::assign_scaled`] does.
@@ -101,12 +102,7 @@ impl<'a> Batch<'a> {
         value: &'a View<'_, U, Stream>,
         scale: impl Into<f64>,
     ) -> Result<()> {
-        self.add_selected(
-            &x.elements,
-            selection,
-            &value.elements,
-            Store::Scaled(scale.into()),
-        )
+        self.add_selected(&x.elements, selection, &value.elements, Some(scale.into()))
     }
 
     /// Adds a write to `p..p + n` of `axis`, where `p` is the batch's position and `n` is the value's extent there: 1 if
@@ -120,7 +116,7 @@ impl<'a> Batch<'a> {
         axis: usize,
         value: &'a View<'_, T, Stream>,
     ) -> Result<()> {
-        self.add_at(&x.elements, axis, &value.elements, Store::Plain)
+        self.add_at(&x.elements, axis, &value.elements, None)
     }
 
     /// As [`assign_at`](Self::assign_at), converting and scaling as [`ViewMut::assign_scaled`] does: a token into a
@@ -132,12 +128,7 @@ impl<'a> Batch<'a> {
         value: &'a View<'_, U, Stream>,
         scale: impl Into<f64>,
     ) -> Result<()> {
-        self.add_at(
-            &x.elements,
-            axis,
-            &value.elements,
-            Store::Scaled(scale.into()),
-        )
+        self.add_at(&x.elements, axis, &value.elements, Some(scale.into()))
     }
 
     /// Queues the writes, with no allocation and no synchronisation.
@@ -151,19 +142,25 @@ impl<'a> Batch<'a> {
         x: &RawView,
         selection: &impl Selection,
         value: &RawView,
-        store: Store,
+        scale: Option<f64>,
     ) -> Result<()> {
-        self.check_operands(x, value, store)?;
+        self.check_operands(x, value, scale)?;
         let target = crate::select::slice(
             x,
             selection,
             "a batch cannot take them, so use `ViewMut::assign`",
         )?;
-        self.add(&target, value, store, None)
+        self.add(&target, value, scale, None)
     }
 
-    fn add_at(&mut self, x: &RawView, axis: usize, value: &RawView, store: Store) -> Result<()> {
-        self.check_operands(x, value, store)?;
+    fn add_at(
+        &mut self,
+        x: &RawView,
+        axis: usize,
+        value: &RawView,
+        scale: Option<f64>,
+    ) -> Result<()> {
+        self.check_operands(x, value, scale)?;
         if !self.launches.has_position() {
             fail!(
                 Index,
@@ -197,18 +194,18 @@ impl<'a> Batch<'a> {
         } else {
             0
         };
-        self.add(&target, value, store, Some((x, step)))?;
+        self.add(&target, value, scale, Some((x, step)))?;
         self.launches.require_room(axis, extent, length);
         Ok(())
     }
 
-    fn check_operands(&self, x: &RawView, value: &RawView, store: Store) -> Result<()> {
+    fn check_operands(&self, x: &RawView, value: &RawView, scale: Option<f64>) -> Result<()> {
         let stream = self.launches.stream;
         x.memory.check_on(stream.place(), stream.queue())?;
         value.memory.check_on(stream.place(), stream.queue())?;
-        match store {
-            Store::Plain => ops::check_same_type(x, value, None),
-            _ => ops::check_store(x, value, store),
+        match scale {
+            None => ops::check_same_type(x, value, None),
+            Some(_) => ops::check_scalable(x).and(ops::check_scalable(value)),
         }
     }
 
@@ -217,14 +214,28 @@ impl<'a> Batch<'a> {
         &mut self,
         target: &RawView,
         value: &RawView,
-        store: Store,
+        scale: Option<f64>,
         moves: Option<(&RawView, isize)>,
     ) -> Result<()> {
         value.strided.check_broadcast(target.shape())?;
         if target.strided.is_empty() {
             return Ok(());
         }
-        let plan = Plan::new(target, value, store.op(target, value));
+        let working = DType::for_scaling(value.dtype, target.dtype);
+        let bits = scale
+            .map(|scale| Scalar::Float(scale).encode(working))
+            .transpose()?;
+        let scale = bits.as_ref().map(|bits| Source::scalar(bits, working));
+        let mut plan = Plan::of_one_element(target, value);
+        plan.fill_in(
+            target,
+            value,
+            &Modifiers {
+                scale: scale.as_ref(),
+                ..Modifiers::NONE
+            },
+            None,
+        );
         let (whole, step) = moves.unwrap_or((target, 0));
         let (written, read) = (exposed(whole), exposed(value));
         let overlaps_value =

@@ -83,7 +83,8 @@ impl<'a, T: Element> ViewMut<'a, T> {
     ///
     /// # Safety
     /// For `'a`, every addressed element is initialised, writable, and lies in one allocation. During a call on this
-    /// view, nothing else reads or writes them; the call's own operands may, if they were made from pointers too (S9).
+    /// view, nothing else reads or writes those that it selects; the call's own operands may, if they were made from pointers
+    /// too (S9). No other element is stored to, so threads may write to different selections at once.
     pub unsafe fn from_ptr(first: *mut T, shape: &[usize], strides: &[isize]) -> Result<Self> {
         // SAFETY: the caller's promise.
         unsafe { ViewMut::from_bytes_ptr(first.cast(), T::DTYPE, shape, strides)?.into_typed() }

@@ -11,12 +11,13 @@ pub(crate) mod prepared;
 mod read;
 mod reshape;
 
+use std::convert::Infallible;
 use std::fmt;
 use std::marker::PhantomData;
 
 use crate::layout::operand::{Destination, Source};
 use crate::select::index::{Append, IndexArray, Positions};
-use crate::{Cpu, DType, Device, Dyn, Index, Place, Result, ViewElement};
+use crate::{Cpu, DType, Device, Dyn, Factor, Index, Options, Place, Result, ViewElement};
 
 /// A read-only tensor over borrowed memory, with any strides.
 ///
@@ -121,33 +122,13 @@ macro_rules! metadata {
         }
 
         impl<'a, D: Device> $view<'a, Dyn, D> {
-            /// The same view with its element type named. An error unless `T` is its dtype, or its
-            /// [recognized](Self::recognize_float8) one.
+            /// The same view with its element type named. An error unless `T` is its dtype.
             pub fn into_typed<T: crate::Element>(self) -> Result<$view<'a, T, D>> {
-                let (dtype, elements) = (self.dtype(), self.elements.recognizing_float8());
-                if elements.dtype != T::DTYPE {
-                    fail!(DType, "S8", "cannot view {dtype} as {}", T::DTYPE);
+                if self.dtype() != T::DTYPE {
+                    let held = self.elements.type_name();
+                    fail!(DType, "S8", "cannot view {held} as {}", T::DTYPE);
                 }
-                Ok($view::new(elements, self.device))
-            }
-
-            /// The same view as [`DType::F8E4M3`] or [`DType::F8E5M2`], if it holds one of them as the `Bits8` of
-            /// [another library](crate::interop). Any other view stays as it is.
-            ///
-            /// ```
-            /// # #[cfg(feature = "safetensors")] {
-            /// use setitem::{DType, Scalar};
-            /// # let header = br#"{"w":{"dtype":"F8_E4M3","shape":[1],"data_offsets":[0,1]}}"#;
-            /// # let file = [&(header.len() as u64).to_le_bytes(), &header[..], &[0x38]].concat();
-            ///
-            /// let weights = setitem::interop::safetensors::view(&file, "w")?;
-            /// assert_eq!(weights.dtype(), DType::Bits8);
-            /// assert_eq!(weights.recognize_float8().get(&[0])?, Scalar::Float(1.0));
-            /// # }
-            /// # Ok::<(), setitem::Error>(())
-            /// ```
-            pub fn recognize_float8(self) -> Self {
-                Self::new(self.elements.recognizing_float8(), self.device)
+                Ok($view::new(self.elements, self.device))
             }
         }
 
@@ -181,4 +162,37 @@ impl<'a, 'b: 'a, T: ViewElement + Positions, D: Device> Append<'a> for &'b View<
     fn append_to(self, index: &mut Index<'a>) {
         index.push_array(IndexArray::borrowed(self.elements));
     }
+}
+
+/// A reference to a view of any dtype, as [`Options`](crate::Options) hold it.
+#[derive(Debug)]
+pub struct Operand<'a, D = Cpu>(&'a Source<'a>, PhantomData<D>);
+
+impl<D> Clone for Operand<'_, D> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<D> Copy for Operand<'_, D> {}
+
+impl<'a, T, D> From<&'a View<'_, T, D>> for Operand<'a, D> {
+    #[inline(always)]
+    fn from(view: &'a View<'_, T, D>) -> Self {
+        Self(&view.elements, PhantomData)
+    }
+}
+
+impl<'a, T, D> From<&'a View<'_, T, D>> for Factor<Operand<'a, D>> {
+    #[inline(always)]
+    fn from(view: &'a View<'_, T, D>) -> Self {
+        Self::Array(view.into())
+    }
+}
+
+/// The options, with the elements of their views.
+#[inline(always)]
+fn of_views<'a, D>(options: Options<Operand<'a, D>>) -> Options<&'a Source<'a>> {
+    let Ok(options) = options.try_map(|operand| Ok::<_, Infallible>(operand.0));
+    options
 }

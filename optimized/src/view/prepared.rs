@@ -1,6 +1,6 @@
 //! An assignment that is checked and planned once, and replayed at a moving position.
 
-use crate::backend::{Backend, Executor, Replay};
+use crate::backend::{Executor, PreparedCopy};
 use crate::{Device, Result, Selection, View, ViewElement, ViewMut, ops};
 
 /// `x[selection] = value`, planned once and replayed further along one axis of `x`, as a decode loop does.
@@ -20,7 +20,7 @@ use crate::{Device, Result, Selection, View, ViewElement, ViewMut, ops};
 /// # Ok::<(), setitem::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Prepared(Replay);
+pub struct Prepared(PreparedCopy);
 
 impl Prepared {
     /// Checks and plans `x[selection] = value`, to be moved along `axis` of `x`. It writes nothing.
@@ -44,7 +44,7 @@ impl Prepared {
         value: &View<'_, U, D>,
     ) -> Result<Self> {
         ops::check_cast(&x.elements, &value.elements)?;
-        Replay::new(&x.elements, selection, axis, &value.elements).map(Self)
+        PreparedCopy::new(&x.elements, selection, axis, &value.elements).map(Self)
     }
 
     /// Assigns `value` to the selection, moved `distance` positions up the axis.
@@ -63,7 +63,6 @@ impl Prepared {
             ops::check_same_type(&x.elements, &value.elements, None)?;
         }
         let backend = &mut x.device.begin()?;
-        backend.allow_casts();
         self.0.run(
             &mut Executor::new(backend),
             &x.elements,

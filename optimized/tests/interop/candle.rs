@@ -274,11 +274,11 @@ mod cuda {
 }
 
 #[test]
-fn a_float8_is_filled_with_zeros() -> Result<()> {
+fn a_float8_is_filled_and_converted_to() -> Result<()> {
     let x = Tensor::ones(2, DType::F32, &Device::Cpu)?.to_dtype(DType::F8E4M3)?;
     x.fill_at(&ix![0], 0)?;
-    assert_eq!(x.fill_at(&ix![1], 2).unwrap_err().rule(), "C4");
-    assert_eq!(x.to_dtype(DType::F32)?.to_vec1::<f32>()?, [0.0, 1.0]);
+    x.assign_cast_at(&ix![1], &Tensor::new(2.1f64, &Device::Cpu)?)?;
+    assert_eq!(x.to_dtype(DType::F32)?.to_vec1::<f32>()?, [0.0, 2.0]);
     Ok(())
 }
 
@@ -295,14 +295,43 @@ fn a_broadcast_index_tensor_is_not_spread_out() -> Result<()> {
     Ok(())
 }
 
-/// What the docs warn of.
 #[test]
-fn a_later_backward_reads_what_was_written() -> Result<()> {
+fn a_target_that_is_tracked_or_repeats_elements_is_refused() -> Result<()> {
     let w = candle_core::Var::new(&[1f32, 1.0], &Device::Cpu)?;
-    let x = Tensor::new(&[2f32, 3.0], &Device::Cpu)?;
-    let y = w.mul(&x)?.sum_all()?;
-    x.fill_at(&ix![:], 7)?;
-    assert_eq!(y.backward()?.get(&w).unwrap().to_vec1::<f32>()?, [7.0; 2]);
+    let y = w.exp()?;
+    for tracked in [w.as_tensor(), &y] {
+        assert!(
+            tracked
+                .fill_at(&ix![:], 7)
+                .unwrap_err()
+                .to_string()
+                .contains("backward")
+        );
+    }
+    assert_eq!(w.to_vec1::<f32>()?, [1.0; 2]);
+    w.detach().fill_at(&ix![0], 7)?;
+    assert_eq!(w.to_vec1::<f32>()?, [7.0, 1.0]);
+
+    let x = Tensor::zeros(4, DType::F32, &Device::Cpu)?;
+    for repeating in [x.broadcast_as((2, 4))?, x.unfold(0, 2, 1)?] {
+        assert_eq!(repeating.fill_at(&ix![0], 1).unwrap_err().rule(), "M6");
+    }
+    assert_eq!(x.to_vec1::<f32>()?, [0.0; 4]);
+    Ok(())
+}
+
+#[test]
+fn options_take_tensors_that_share_the_target() -> Result<()> {
+    let x = Tensor::new(&[1f32, 2.0, 4.0], &Device::Cpu)?;
+    let options = setitem::Options::new().scale(&x).offset(0.5);
+    x.assign_with_at(
+        &ix![::-1],
+        &Tensor::new(&[1u8, 2, 3], &Device::Cpu)?,
+        options,
+    )?;
+    assert_eq!(x.to_vec1::<f32>()?, [12.5, 4.5, 1.5]);
+    let taken = x.take_with_at(&ix![[0, 0, 2]], DType::I16, options)?;
+    assert_eq!(taken.to_vec1::<i16>()?, [157, 57, 3]);
     Ok(())
 }
 

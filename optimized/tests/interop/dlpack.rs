@@ -254,7 +254,8 @@ fn unnamed_types_are_bits() {
         });
         found
     };
-    assert_eq!(dtype(10, 8, 1, 0), Some(DType::Bits8));
+    assert_eq!(dtype(10, 8, 1, 0), Some(DType::F8E4M3));
+    assert_eq!(dtype(11, 8, 1, 0), Some(DType::Bits8));
     assert_eq!(dtype(5, 32, 1, 0), Some(DType::Bits32));
     assert_eq!(dtype(2, 32, 4, 0), Some(DType::Bits128));
     assert_eq!(dtype(17, 4, 2, 0), Some(DType::Bits8));
@@ -320,14 +321,13 @@ fn a_read_only_export_stays_read_only() -> Result<()> {
 }
 
 #[test]
-fn a_float8_goes_out_under_its_code_and_comes_back_as_bits() -> Result<()> {
+fn a_float8_goes_out_under_its_code_and_comes_back() -> Result<()> {
     for dtype in [DType::F8E4M3, DType::F8E5M2] {
         let x = Tensor::zeros(&[1], dtype, Place::Cpu)?;
         let raw = ManagedTensor::lend(&x)?.into_raw(Format::Versioned)?;
         // SAFETY: it was just exported, in that format.
         let back = unsafe { ManagedTensor::from_raw(raw, Format::Versioned)? };
-        assert_eq!(back.dtype(), DType::Bits8);
-        assert_eq!(back.view()?.recognize_float8().dtype(), dtype);
+        assert_eq!(back.view()?.dtype(), dtype);
     }
     Ok(())
 }
@@ -384,10 +384,12 @@ fn a_copy_says_so_and_goes_on_saying_so() {
         };
         // SAFETY: the struct and its element outlive both imports.
         unsafe {
-            let imported =
+            let mut imported =
                 ManagedTensor::from_raw(NonNull::from(&mut managed).cast(), Format::Versioned)
                     .unwrap();
             assert_eq!(imported.is_copy(), flags != 0);
+            // A write to a copy would be lost.
+            assert_eq!(imported.view_mut().is_err(), flags != 0);
             let passed_on = imported.into_raw(Format::Versioned).unwrap();
             assert_eq!(
                 ManagedTensor::from_raw(passed_on, Format::Versioned)

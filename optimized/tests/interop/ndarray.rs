@@ -202,3 +202,33 @@ fn accumulates_masks_scales_and_takes() -> setitem::Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn options_take_arrays() -> setitem::Result<()> {
+    use setitem::interop::ndarray::GetItem;
+
+    let (mut x, bytes) = (
+        ndarray::Array2::<f32>::zeros((2, 2)),
+        ndarray::array![[1u8, 2], [3, 4]],
+    );
+    let (scale, offset) = (
+        ndarray::array![[0.5f32], [2.0]],
+        ndarray::array![[0.0], [-1.0]],
+    );
+    x.assign_with_at(
+        &ix![...],
+        &bytes,
+        setitem::Options::new().scale(&scale).offset(&offset),
+    )?;
+    assert_eq!(x, ndarray::array![[0.5, 1.0], [5.0, 7.0]]);
+    let mask = ndarray::array![true, false];
+    bytes.gather_with_at(
+        &ix![[1, 0]],
+        &mut x,
+        setitem::Options::new().scale(2.0).mask(&mask),
+    )?;
+    assert_eq!(x, ndarray::array![[6.0, 1.0], [2.0, 7.0]]);
+    x.assign_scaled_at(&ix![...], &bytes, &scale)?;
+    assert_eq!(x, ndarray::array![[0.5, 1.0], [6.0, 8.0]]);
+    Ok(())
+}

@@ -8,17 +8,15 @@ use setitem_reference::{Opaque, Scalar};
 use crate::safetensors::float8_file;
 
 /// Each format, and whether its definition reads all zero bits as 0. `None` is plain bits.
-const FORMATS: [(Option<(Dtype, &str)>, bool); 6] = [
+const FORMATS: [(Option<(Dtype, &str)>, bool); 4] = [
     (None, false),
-    (Some((Dtype::F8_E4M3, "e4m3fn")), true),
-    (Some((Dtype::F8_E5M2, "e5m2")), true),
     (Some((Dtype::F8_E4M3FNUZ, "e4m3fnuz")), true),
     (Some((Dtype::F8_E5M2FNUZ, "e5m2fnuz")), true),
     (Some((Dtype::F8_E8M0, "e8m0")), false),
 ];
 
 /// A file of one element in each format, or the bare element, with the reference's name for its type.
-fn elements(byte: u8) -> [(Vec<u8>, Opaque<'static>); 6] {
+fn elements(byte: u8) -> [(Vec<u8>, Opaque<'static>); 4] {
     FORMATS.map(|(format, has_zero)| {
         let bytes = format.map_or(vec![byte], |(dtype, _)| float8_file(dtype, &[byte]));
         let format = format.map(|(_, name)| name);
@@ -72,4 +70,12 @@ fn c4_numbers_into_every_format() {
         let expected = |x: Opaque| x.bits_of(Scalar::Float(number)).map(|bits| bits as u8);
         assert_writes(|x| x.fill(&ix![:], number.into()), expected);
     }
+}
+
+#[test]
+fn s8_a_tensor_is_not_taken_from_a_format_that_it_would_forget() {
+    let file = float8_file(Dtype::F8_E8M0, &[1]);
+    let refusal = view(&file, "w").unwrap().take(&ix![[0]]).unwrap_err();
+    assert_eq!(refusal.rule(), "S8");
+    assert!(refusal.to_string().contains("float8_e8m0fnu"));
 }

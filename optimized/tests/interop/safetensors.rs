@@ -81,7 +81,7 @@ fn every_whole_byte_dtype_is_viewed() {
         (Dtype::I8, DType::I8), (Dtype::I16, DType::I16), (Dtype::I32, DType::I32), (Dtype::I64, DType::I64),
         (Dtype::U8, DType::U8), (Dtype::U16, DType::U16), (Dtype::U32, DType::U32), (Dtype::U64, DType::U64),
         (Dtype::F16, DType::F16), (Dtype::BF16, DType::BF16), (Dtype::F32, DType::F32), (Dtype::F64, DType::F64),
-        (Dtype::F8_E4M3, DType::Bits8), (Dtype::F8_E5M2, DType::Bits8), (Dtype::F8_E8M0, DType::Bits8),
+        (Dtype::F8_E4M3, DType::F8E4M3), (Dtype::F8_E5M2, DType::F8E5M2), (Dtype::F8_E8M0, DType::Bits8),
     ];
     for (theirs, ours) in pairs {
         for shape in [&[][..], &[0, 2], &[2, 3]] {
@@ -144,8 +144,8 @@ pub fn float8_file(dtype: Dtype, bytes: &[u8]) -> Vec<u8> {
 #[test]
 fn float8_formats_never_mix() -> setitem::Result<()> {
     let (e4m3, mut e5m2) = (
-        float8_file(Dtype::F8_E4M3, &[0x38; 2]),
-        float8_file(Dtype::F8_E5M2, &[1, 2]),
+        float8_file(Dtype::F8_E4M3FNUZ, &[0x38; 2]),
+        float8_file(Dtype::F8_E5M2FNUZ, &[1, 2]),
     );
     let (ones, plain) = (
         view(&e4m3, "w")?,
@@ -156,7 +156,7 @@ fn float8_formats_never_mix() -> setitem::Result<()> {
     let refusal = x.assign(&ix![:], &ones).unwrap_err().to_string();
     assert_eq!(
         refusal,
-        "cannot assign float8_e4m3fn to float8_e5m2: both must have one type"
+        "cannot assign float8_e4m3fnuz to float8_e5m2fnuz: both must have one type"
     );
     for refused in [
         x.assign_cast(&ix![:], &ones),
@@ -181,12 +181,7 @@ fn float8_formats_never_mix() -> setitem::Result<()> {
 
 #[test]
 fn a_float8_takes_a_zero_that_has_no_bit_set() -> setitem::Result<()> {
-    for dtype in [
-        Dtype::F8_E4M3,
-        Dtype::F8_E5M2,
-        Dtype::F8_E4M3FNUZ,
-        Dtype::F8_E5M2FNUZ,
-    ] {
+    for dtype in [Dtype::F8_E4M3FNUZ, Dtype::F8_E5M2FNUZ] {
         let mut file = float8_file(dtype, &[1, 2, 3, 4]);
         let mut x = view_mut(&mut file, "w")?;
         x.fill(&ix![0], 0.into())?;
@@ -205,7 +200,7 @@ fn a_float8_takes_a_zero_that_has_no_bit_set() -> setitem::Result<()> {
 }
 
 #[test]
-fn a_float8_converts_once_it_is_recognized() -> setitem::Result<()> {
+fn a_float8_that_has_a_dtype_converts() -> setitem::Result<()> {
     let mut floats = [0.0f32];
     let mut out = ViewMut::from(&mut floats[..]);
     for (theirs, ours, number) in [
@@ -213,19 +208,17 @@ fn a_float8_converts_once_it_is_recognized() -> setitem::Result<()> {
         (Dtype::F8_E5M2, DType::F8E5M2, 1.0),
     ] {
         let mut file = float8_file(theirs, &[0x3c]);
-        let opaque = view(&file, "w")?;
-        let refusal = out.assign_cast(&ix![:], &opaque).unwrap_err();
-        assert!(refusal.to_string().contains("recognize_float8"));
-        let typed = opaque.clone().into_typed::<setitem::f8e4m3>();
+        let weights = view(&file, "w")?;
+        let typed = weights.clone().into_typed::<setitem::f8e4m3>();
         assert_eq!(typed.is_ok(), ours == DType::F8E4M3);
-        out.assign_cast(&ix![:], &opaque.recognize_float8())?;
+        out.assign_cast(&ix![:], &weights)?;
         assert!(out.iter().eq([number]));
 
-        let mut x = view_mut(&mut file, "w")?.recognize_float8();
+        let mut x = view_mut(&mut file, "w")?;
         x.fill(&ix![:], (-number).into())?;
         assert_eq!((x.dtype(), x.view().to_vec()?), (ours, vec![0xbc]));
     }
     let file = float8_file(Dtype::F8_E8M0, &[1]);
-    assert_eq!(view(&file, "w")?.recognize_float8().dtype(), DType::Bits8);
+    assert_eq!(view(&file, "w")?.dtype(), DType::Bits8);
     Ok(())
 }

@@ -1,16 +1,17 @@
-//! The host's back end.
+//! The host's back end. Each of these imports only those after it:
 //!
-//! `small` makes the copies that are not worth choosing a kernel for, and `copy` all other strided ones, with inner loops in
-//! `kernels`. `indexed` has index arrays and masks, `masked` a value under a mask, `combine` accumulation, and `sum`
-//! gradients. All are written against the vector operations of `isa`.
+//! - `small` makes the copies that are not worth choosing a kernel for, and `schedule` orders and shares all other writes.
+//!   `check` and `sum` are the range check and the sums of a gradient.
+//! - `nest` is the loop nest that a thread runs them in, and `copier` the choice of a kernel that only moves bits.
+//! - `kernels` are the inner loops, written against the vector operations of `isa`.
 
-mod combine;
-mod computing;
-mod copy;
-mod indexed;
+mod axes;
+mod check;
+mod copier;
 pub(crate) mod isa;
 mod kernels;
-mod masked;
+mod nest;
+mod schedule;
 mod small;
 #[cfg_attr(
     not(feature = "testing"),
@@ -22,18 +23,21 @@ mod sum;
 mod tests;
 pub(crate) mod threads;
 pub(crate) mod tuning;
+mod workspace;
 
 use std::mem::MaybeUninit;
 
-use self::computing::Computing;
-pub(super) use self::indexed::for_each_pair;
-use self::indexed::{masks, reorder};
+use self::kernels::index::masks::{OVERRUN, PackedMask};
+use self::nest::job::Job;
+use self::nest::lookup::for_each_position;
 use self::tuning::Tuning;
 use crate::backend::{Backend, Cpu, Device, Queue, reserve, temporary};
+use crate::layout::broadcast::check_position_count;
 use crate::layout::memory::Memory;
 use crate::layout::raw::RawView;
 use crate::layout::scalar::Bits;
-use crate::plan::{Axis, Draft, IndexedPlan, MaskedPlan, Op, Plan, Positions, Store, SumPlan};
+use crate::layout::strided::Strided;
+use crate::plan::{Axes, Axis, Draft, Lookup, Plan, RangeCheck, Role, SumPlan};
 use crate::{DType, Place, Result};
 
 impl Device for Cpu {}
@@ -43,10 +47,7 @@ impl Queue for Cpu {
 
     #[inline]
     fn begin(&self) -> Result<Call> {
-        Ok(Call {
-            scratch: Vec::new(),
-            computing: &Computing::NONE,
-        })
+        Ok(Call(None))
     }
 
     #[inline]
@@ -57,9 +58,14 @@ impl Queue for Cpu {
 
 /// One call on the host.
 #[derive(Debug)]
-pub struct Call {
+pub struct Call(Option<Box<Kept>>);
+
+/// What a call keeps until it ends. Most keep nothing.
+#[derive(Debug, Default)]
+struct Kept {
     scratch: Vec<Vec<MaybeUninit<Bits>>>,
-    computing: &'static Computing,
+    #[expect(clippy::vec_box, reason = "plans point to them")]
+    masks: Vec<Box<PackedMask>>,
 }
 
 impl Backend for Call {
@@ -73,20 +79,10 @@ impl Backend for Call {
         0
     }
 
-    #[inline]
-    fn allow_casts(&mut self) {
-        self.computing = &Computing::CASTS;
-    }
-
-    #[inline]
-    fn allow_reductions(&mut self) {
-        self.computing = &Computing::ALL;
-    }
-
     fn scratch(&mut self, bytes: usize) -> Result<*mut u8> {
         let mut block = reserve(bytes.div_ceil(size_of::<Bits>()))?;
         let ptr = block.as_mut_ptr();
-        self.scratch.push(block);
+        self.0.get_or_insert_default().scratch.push(block);
         Ok(ptr.cast())
     }
 
@@ -102,7 +98,9 @@ impl Backend for Call {
     }
 
     #[inline(always)]
-    unsafe fn copy_draft(&mut self, draft: Draft<'_>) -> Result<()> {
+    unsafe fn run_draft(&mut self, draft: Draft<'_>) -> Result<()> {
+        /// # Safety
+        /// These are the parts of a draft whose operands are reachable.
         #[inline(never)]
         unsafe fn finish(
             dst: *mut u8,
@@ -110,18 +108,16 @@ impl Backend for Call {
             to: &RawView,
             from: &RawView,
             axes: &[Axis],
-            store: Store,
-            computing: &Computing,
         ) -> Result<()> {
+            let sides = [to, from];
             // SAFETY: the plan has the draft's elements.
             Draft {
-                sides: [to, from],
+                sides,
                 dst,
                 src,
                 axes,
-                store,
             }
-            .finish(|plan| unsafe { copy(plan, computing) })
+            .finish(|plan| unsafe { run(plan) })
         }
 
         // In pieces, it stays in registers.
@@ -130,82 +126,131 @@ impl Backend for Call {
             dst,
             src,
             axes,
-            store,
         } = draft;
-        let is_plain = draft.op() == Op::Copy && !to.memory.may_share(&from.memory);
-        // SAFETY: the draft's operands are borrowed, and lie apart if it is plain.
+        let is_plain = !from.needs_conversion(to.dtype) && !to.memory.may_share(&from.memory);
+        // SAFETY: the draft's operands are reachable, and lie apart if it is plain.
         unsafe {
             if is_plain && small::copy(dst, src, axes, to.width()) {
                 return Ok(());
             }
-            finish(dst, src, to, from, axes, store, self.computing)
+            finish(dst, src, to, from, axes)
         }
     }
 
-    unsafe fn copy(&mut self, plan: &Plan) -> Result<()> {
-        // SAFETY: the plan's operands are borrowed.
-        unsafe { copy(plan, self.computing) }
+    unsafe fn run(&mut self, plan: &Plan) -> Result<()> {
+        // SAFETY: the plan's operands are reachable, and its arrays checked.
+        unsafe { run(plan) }
     }
 
-    unsafe fn copy_indexed(&mut self, plan: &IndexedPlan) -> Result<()> {
-        // SAFETY: the plan's operands are borrowed.
-        unsafe { indexed::run(plan, self.computing) }
+    unsafe fn gather_in_place(&mut self, plan: &Plan) -> Result<bool> {
+        // SAFETY: the plan's operands are reachable, and its arrays checked.
+        unsafe { schedule::reorder::run(plan) }
     }
 
-    unsafe fn copy_where(&mut self, plan: &MaskedPlan) -> Result<()> {
-        // SAFETY: the plan's operands are borrowed.
-        unsafe { masked::run(plan, self.computing) };
-        Ok(())
+    unsafe fn check_range(&mut self, check: &RangeCheck<'_>) -> Result<bool> {
+        // SAFETY: the array is readable on the host.
+        unsafe { check::check_range(check) }
     }
 
-    unsafe fn gather_in_place(&mut self, plan: &IndexedPlan) -> Result<bool> {
-        // SAFETY: the plan's operands are borrowed.
-        unsafe { reorder::run(plan) }
-    }
-
-    unsafe fn check_positions(&mut self, positions: &Positions) -> Result<bool> {
-        // SAFETY: the plan's operands are borrowed.
-        unsafe { indexed::check_positions(positions) }
-    }
-
-    unsafe fn count_mask(&mut self, mask: &RawView) -> Option<usize> {
-        // SAFETY: the mask is borrowed.
-        Some(unsafe { masks::count_true(mask) })
-    }
-
-    unsafe fn mask_offsets(&mut self, mask: &RawView, byte_strides: &[isize]) -> Result<RawView> {
-        // SAFETY: the mask is borrowed, and the list has room for one more offset than it has true entries.
-        unsafe {
-            let count = masks::count_true(mask);
-            let mut offsets = temporary(self, DType::I64, &[count + 1])?;
-            masks::list_true(mask, byte_strides, offsets.ptr.cast());
-            offsets.strided.shape_mut()[0] = count;
-            Ok(offsets)
+    unsafe fn list_mask(
+        &mut self,
+        mask: &RawView,
+        byte_strides: &[isize],
+        is_alone: bool,
+    ) -> Result<(Lookup, RawView)> {
+        let (isa, distinct) = (Tuning::current().isa, mask.without_repeats());
+        // SAFETY: the mask is readable, and is not empty when it is packed.
+        let pack = |mask| unsafe { PackedMask::new(mask, byte_strides, isa) };
+        let repeats = mask.strided.len().checked_div(distinct.strided.len());
+        // A mask that repeats may be far larger than memory, so it is counted first.
+        let is_all_false = match repeats {
+            None => true,
+            Some(1) => false,
+            Some(repeats) => {
+                let count = pack(&distinct)?.count() * repeats;
+                check_position_count([Strided::row_major(&[count])].iter()).map(|()| count == 0)?
+            }
+        };
+        if is_all_false {
+            return Ok((Lookup::Offsets, temporary(self, DType::I64, &[0])?));
         }
+        let packed = Box::new(pack(mask)?);
+        let count = packed.count();
+        if is_alone && count > 1 {
+            let masks = &mut self.0.get_or_insert_default().masks;
+            masks.push(packed);
+            let ptr = (&raw const *masks[masks.len() - 1]).cast::<u8>();
+            let numbers = RawView {
+                ptr: ptr.cast_mut(),
+                strided: Strided::row_major(&[count]),
+                ..RawView::vector::<u8>(&[])
+            };
+            return Ok((Lookup::Packed(ptr), numbers));
+        }
+        let mut offsets = temporary(self, DType::I64, &[count + OVERRUN])?;
+        offsets.strided.shape_mut()[0] = count;
+        if count > 0 {
+            // SAFETY: the list has room for all true entries, and for the overrun.
+            unsafe { packed.list_all(offsets.ptr.cast(), isa) };
+        }
+        Ok((Lookup::Offsets, offsets))
     }
 
     unsafe fn sum(&mut self, plan: &SumPlan) -> Result<()> {
-        // SAFETY: the plan's operands are borrowed.
+        // SAFETY: the plan's sides are reachable, and lie apart.
         unsafe { sum::run(plan) }
     }
 }
 
 /// # Safety
-/// As [`Backend::copy`].
+/// As [`Backend::run`].
 #[inline(always)]
-unsafe fn copy(plan: &Plan, computing: &Computing) -> Result<()> {
+unsafe fn run(plan: &Plan) -> Result<()> {
     debug_assert!(plan.is_sound(), "{plan:?}");
-    let tuning = Tuning::current();
-    // SAFETY: the plan's operands are borrowed.
+    // SAFETY: the plan's operands are reachable, and its arrays checked.
     unsafe {
-        if let Some(combiner) = (computing.combiner)(plan.op, tuning) {
-            combine::run(plan, combiner, tuning);
-        } else {
-            let cast = (computing.cast)(plan.op, tuning.isa);
-            if !small::run(plan, cast.as_ref(), tuning) {
-                copy::run(plan, cast.as_ref(), tuning)?;
-            }
+        if plan.is_copy() && small::run(plan) {
+            return Ok(());
         }
-        Ok(())
+        schedule::run(plan, Tuning::current())
+    }
+}
+
+/// Calls `visit` with the destination and the source of each element that a write stores, in an order that keeps F3. It
+/// touches neither.
+///
+/// # Safety
+/// The plan's index arrays and its mask are readable, and the arrays are checked or padded. It does not gather.
+pub(super) unsafe fn for_each_element(plan: &Plan, visit: &mut dyn FnMut(*const u8, *const u8)) {
+    let (positions, block) = plan.axes.split_at(plan.position_axes());
+    let (mask, zeros) = (plan.operand(Role::Mask), [0; crate::MAX_RANK]);
+    let (along_positions, along_block) =
+        (mask.map_or(&zeros[..], |mask| &mask.strides)).split_at(positions.len());
+    // The destination does not move along positions, so the mask can take its place.
+    let listed = positions.iter().zip(along_positions);
+    let (listed, mut number) = (
+        Axes::from_iter(listed.map(|(&axis, &dst)| Axis { dst, ..axis })),
+        0,
+    );
+    let visit_block = &mut |offset: Option<isize>| {
+        let (entries, step) = axes::offsets_of(&listed, number);
+        number += 1;
+        let Some(offset) = offset else { return };
+        axes::for_each_offset_with(block, [along_block], |to, from, [entry]| {
+            // SAFETY: it is one of the mask's entries.
+            if mask.is_none_or(|mask| unsafe { *mask.first.offset(entries + entry) } != 0) {
+                visit(
+                    plan.dst.wrapping_offset(offset + to),
+                    plan.src.wrapping_offset(step + from),
+                );
+            }
+        });
+    };
+    match plan.indexing {
+        // SAFETY: the arrays are readable, and checked or padded.
+        Some(_) => unsafe {
+            for_each_position(&Job::new(plan, Tuning::current()), usize::MAX, visit_block)
+        },
+        None => visit_block(Some(0)),
     }
 }

@@ -2,9 +2,8 @@
 
 use std::mem::MaybeUninit;
 
-use super::copy::axes::{self, Axes};
+use super::axes;
 use super::isa::{Entry, InstructionSet, VECTOR, Vector, VectorKernel};
-use super::kernels::cast::Cast;
 use super::kernels::{Block, items};
 use super::steering::Kernel;
 use super::tuning::Tuning;
@@ -35,7 +34,7 @@ struct Moves<'a> {
 #[inline(always)]
 pub(super) unsafe fn copy(dst: *mut u8, src: *const u8, axes: &[Axis], width: usize) -> bool {
     let tuning = Tuning::current();
-    let Some(moves) = Moves::if_few(axes, [width; 2], tuning) else {
+    let Some(moves) = Moves::if_few(axes, width, tuning) else {
         return false;
     };
     // SAFETY: these are the same elements.
@@ -43,26 +42,54 @@ pub(super) unsafe fn copy(dst: *mut u8, src: *const u8, axes: &[Axis], width: us
     true
 }
 
-/// Runs `plan`, which does not reduce, if it is small. Says whether it did.
+/// Runs a plain copy whose sides may overlap, if it is small. Says whether it did.
 ///
 /// # Safety
-/// As [`Backend::copy`](crate::backend::Backend::copy).
-#[inline(always)]
-pub(super) unsafe fn run(plan: &Plan, cast: Option<&Cast>, tuning: Tuning) -> bool {
-    let moves = Moves::if_few(&plan.axes, [plan.dst_width, plan.src_width], tuning);
-    // SAFETY: these are the plan's elements.
-    moves.is_some_and(|moves| unsafe { moves.convert_or_untangle(plan, cast, tuning) })
+/// As [`Backend::run`](crate::backend::Backend::run).
+#[inline]
+pub(super) unsafe fn run(plan: &Plan) -> bool {
+    let (dst, src, width) = (plan.dst, plan.src, plan.dst_width);
+    if !plan.spans_meet() {
+        // SAFETY: the sides are borrowed, and lie apart.
+        return unsafe { copy(dst, src, &plan.axes, width) };
+    }
+    let tuning = Tuning::current();
+    let fits = plan.len() * width <= MOST_BUFFERED;
+    let Some(moves) = Moves::if_few(&plan.axes, width, tuning).filter(|_| fits) else {
+        return false;
+    };
+    let mut buffer = MaybeUninit::<[u8; MOST_BUFFERED]>::uninit();
+    let (buffer, run) = (
+        buffer.as_mut_ptr().cast(),
+        if moves.fills { 1 } else { moves.run },
+    );
+    let [inward, outward] = axes::through_buffer(moves.loops, run * width);
+    // SAFETY: the source fits the buffer, and is there whole before the first write.
+    unsafe {
+        Moves {
+            loops: &inward,
+            run,
+            fills: false,
+        }
+        .copy(buffer, src, width, tuning);
+        Moves {
+            loops: &outward,
+            ..moves
+        }
+        .copy(dst, buffer, width, tuning);
+    }
+    true
 }
 
 impl<'a> Moves<'a> {
     #[inline(always)]
-    fn if_few(axes: &'a [Axis], [width, src_width]: [usize; 2], tuning: Tuning) -> Option<Self> {
+    fn if_few(axes: &'a [Axis], width: usize, tuning: Tuning) -> Option<Self> {
         let (mut loops, mut run, mut fills) = (axes, 1, false);
         if let [outer @ .., inner] = axes
             && inner.dst == width as isize
         {
             fills = inner.src == 0 && inner.len * width >= VECTOR && width.is_power_of_two();
-            if fills || inner.src == src_width as isize {
+            if fills || inner.src == width as isize {
                 (loops, run) = (outer, inner.len);
             }
         }
@@ -93,78 +120,6 @@ impl<'a> Moves<'a> {
                     repeat(entry, self.loops, bytes, dst, src)
                 }
             }
-        }
-    }
-
-    /// For sides that may be converted, or overlap. It says no if the source does not fit its buffer.
-    #[inline(always)]
-    unsafe fn convert_or_untangle(self, plan: &Plan, cast: Option<&Cast>, tuning: Tuning) -> bool {
-        let &Plan {
-            dst,
-            src,
-            dst_width,
-            src_width,
-            ..
-        } = plan;
-        let overlaps = plan.spans_meet();
-        // SAFETY: the sides lie apart, or go through the buffers.
-        unsafe {
-            match cast {
-                None if !overlaps => self.copy(dst, src, dst_width, tuning),
-                Some(cast) if !overlaps && self.loops.is_empty() && !self.fills => {
-                    cast.run(dst, src, self.run)
-                }
-                _ if plan.len() * dst_width.max(src_width) > MOST_BUFFERED => return false,
-                _ => self.through_buffers(plan, overlaps, cast, tuning),
-            }
-        }
-        true
-    }
-
-    /// The plan's elements fit a buffer at either width.
-    #[inline(never)]
-    unsafe fn through_buffers(
-        self,
-        plan: &Plan,
-        overlaps: bool,
-        cast: Option<&Cast>,
-        tuning: Tuning,
-    ) {
-        let mut buffers = [MaybeUninit::<[u8; MOST_BUFFERED]>::uninit(); 2];
-        let [input, output] = buffers.each_mut().map(|buffer| buffer.as_mut_ptr().cast());
-        let run = if self.fills { 1 } else { self.run };
-        let (mut gather, mut scatter) = (Axes::new(), Axes::new());
-        let count = axes::count(self.loops) * run;
-        let (mut inside, mut is_packed) = (count, true);
-        for &axis in self.loops {
-            inside /= axis.len;
-            let [dst, src] =
-                [plan.src_width, plan.dst_width].map(|width| (inside * width) as isize);
-            gather.push(Axis { dst, ..axis });
-            scatter.push(Axis { src, ..axis });
-            is_packed &= axis.src == dst;
-        }
-        let mut from = plan.src;
-        // SAFETY: the packed source fits each buffer, and is whole before the first write.
-        unsafe {
-            if overlaps || !is_packed {
-                Moves {
-                    loops: &gather,
-                    run,
-                    fills: false,
-                }
-                .copy(input, from, plan.src_width, tuning);
-                from = input;
-            }
-            if let Some(cast) = cast {
-                cast.run(output, from, count);
-                from = output;
-            }
-            Moves {
-                loops: &scatter,
-                ..self
-            }
-            .copy(plan.dst, from, plan.dst_width, tuning);
         }
     }
 }

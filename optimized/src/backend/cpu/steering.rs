@@ -26,8 +26,6 @@ pub enum Kernel {
     Pattern,
     /// Channels rearranged along a long row.
     Channels,
-    /// The same, with a cast from unsigned integers to `f32` on the way.
-    Widening,
     /// Register tiles that take one shuffle for each vector.
     Shuffle,
     /// A transpose of two long, contiguous axes.
@@ -64,10 +62,8 @@ pub enum Kernel {
     MaskFill,
     /// Elements or blocks moved to or from positions that are looked up.
     Indexed,
-    /// Short runs moved between two tables of offsets.
+    /// Short runs moved to or from a table of offsets.
     IndexedItems,
-    /// Blocks that are converted, or laid out, in a buffer on their way.
-    IndexedStaged,
     /// Blocks of `x` gathered into `x` without a temporary.
     Reorder,
     /// Rows added in pairs, for a gradient.
@@ -75,7 +71,7 @@ pub enum Kernel {
 }
 
 impl Kernel {
-    const ALL: [Self; 31] = [
+    const ALL: [Self; 29] = [
         Self::Small,
         Self::Items,
         Self::Run,
@@ -84,7 +80,6 @@ impl Kernel {
         Self::Reverse,
         Self::Pattern,
         Self::Channels,
-        Self::Widening,
         Self::Shuffle,
         Self::Transpose,
         Self::Permute,
@@ -104,7 +99,6 @@ impl Kernel {
         Self::MaskFill,
         Self::Indexed,
         Self::IndexedItems,
-        Self::IndexedStaged,
         Self::Reorder,
         Self::Sum,
     ];
@@ -121,7 +115,7 @@ impl Kernel {
             | Self::OverlapReverse
             | Self::Pattern
             | Self::Channels => permutes,
-            Self::Blend | Self::Widening => permutes && !set.has_masks(),
+            Self::Blend => permutes && !set.has_masks(),
             Self::Masked => set.has_masks(),
             _ => true,
         };

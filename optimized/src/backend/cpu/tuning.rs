@@ -96,6 +96,17 @@ impl Tuning {
         elements >= 768 || self.settings.eager_vectors
     }
 
+    /// Whether so many `elements` pay for planning to lay them out in a buffer.
+    #[inline]
+    pub(super) fn stages(self, elements: usize) -> bool {
+        elements >= 256 || self.settings.eager_vectors
+    }
+
+    /// Whether so many `elements` pay for a look at a sample of their mask.
+    pub(super) fn samples(self, elements: usize) -> bool {
+        elements >= 8192 || self.settings.small_tiles
+    }
+
     /// Whether a periodic row of so many `bytes` makes up for the work at its ends.
     pub(super) fn is_long_row(self, bytes: usize) -> bool {
         bytes >= 8 * LINE || self.settings.eager_vectors

@@ -2,10 +2,9 @@
 
 use super::call::Call;
 use super::elementwise::blocks_for;
-use super::indexed::as_few;
+use super::indexed::{IndexedPlan, as_few};
 use super::kernel::{Kernel, THREADS};
 use super::params::{CopyParams, Moves, Repeats, SortParams, address};
-use crate::plan::IndexedPlan;
 use crate::{DType, Result, backend};
 
 /// As in `kernels/accumulate.cuh`.
@@ -15,7 +14,7 @@ const MOST_SORTING_BLOCKS: u64 = 512;
 
 impl Call<'_> {
     /// # Safety
-    /// As [`Backend::copy_indexed`](backend::Backend::copy_indexed), and `copy` has the parameters of `plan`.
+    /// As [`Backend::run`](backend::Backend::run), and `copy` has the parameters of `plan`.
     pub(super) unsafe fn accumulate(
         &mut self,
         plan: &IndexedPlan,

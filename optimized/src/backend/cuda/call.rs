@@ -5,12 +5,13 @@ use arrayvec::ArrayVec;
 use super::Stream;
 use super::allocation::{Allocation, Purpose};
 use super::elementwise::Write;
+use super::indexed::IndexedPlan;
 use super::kernel::Kernel;
 use super::params::{Address, Check, UPLOAD_BYTES, UploadParams, address};
 use super::slices::Uses;
 use crate::backend::{Backend, Queue};
 use crate::layout::raw::RawView;
-use crate::plan::{IndexedPlan, MaskedPlan, Overlap, Plan, Positions, SumPlan};
+use crate::plan::{Lookup, Overlap, Plan, RangeCheck, Role, SumPlan};
 use crate::{Cpu, DType, Place, Result, backend};
 
 /// What every method of a device view runs on.
@@ -75,6 +76,10 @@ impl<'s> Call<'s> {
 
     /// Runs a plan whose sides do not overlap.
     unsafe fn write(&mut self, plan: &Plan) -> Result<()> {
+        if let Some(mask) = plan.operand(Role::Mask) {
+            // SAFETY: the plan's operands are reachable, and its sides lie apart.
+            return unsafe { super::masked::run(self, plan, mask) };
+        }
         // SAFETY: the caller's promise.
         let mut write = unsafe { Write::new(plan)? };
         // A copy to scratch does no harm, and a mask saved there must still be counted rightly.
@@ -85,6 +90,35 @@ impl<'s> Call<'s> {
         // SAFETY: the caller's promise.
         unsafe { write.launch(self.stream) }
     }
+}
+
+/// The kernels take one stage beside the move: a mask, a reduction, or a conversion with a scale that is a number.
+fn check_supported(plan: &Plan) -> Result<()> {
+    let is_number =
+        |operand: &crate::plan::Operand| operand.role == Role::Scale && operand.place == Place::Cpu;
+    let is_masked = plan.operand(Role::Mask).is_some();
+    let casts = plan.converts
+        && (plan.operand(Role::Scale).is_some() || plan.src_type != plan.dst_type)
+        && plan.src_place != Place::Cpu;
+    if plan
+        .operands
+        .iter()
+        .any(|operand| operand.is_factor() && !is_number(operand))
+        || [is_masked, plan.reduction.is_some(), casts]
+            .into_iter()
+            .filter(|&stage| stage)
+            .count()
+            > 1
+        || (is_masked && plan.indexing.is_some())
+        || (plan.reduction.is_some() && plan.direction() == Some(crate::plan::Direction::Gather))
+    {
+        fail!(
+            Place,
+            "A1",
+            "the CUDA back end has no kernel for these options together"
+        );
+    }
+    Ok(())
 }
 
 impl Drop for Call<'_> {
@@ -141,9 +175,13 @@ impl Backend for Call<'_> {
         self.stream.wait_and_report()
     }
 
-    unsafe fn copy(&mut self, plan: &Plan) -> Result<()> {
-        // SAFETY: the caller's promise; the temporary has the size that the plan asks for.
+    unsafe fn run(&mut self, plan: &Plan) -> Result<()> {
+        check_supported(plan)?;
+        // SAFETY: the plan's operands are reachable, and the temporary has the size that it asks for.
         unsafe {
+            if plan.indexing.is_some() {
+                return self.copy_at_positions(&IndexedPlan::of(plan));
+            }
             if plan.overlap() == Overlap::None {
                 return self.write(plan);
             }
@@ -153,29 +191,26 @@ impl Backend for Call<'_> {
         }
     }
 
-    unsafe fn copy_where(&mut self, plan: &MaskedPlan) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { super::masked::run(self, plan) }
+    unsafe fn gather_in_place(&mut self, plan: &Plan) -> Result<bool> {
+        // SAFETY: the plan's operands are reachable.
+        unsafe { self.reorder(&IndexedPlan::of(plan)) }
     }
 
-    unsafe fn copy_indexed(&mut self, plan: &IndexedPlan) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { self.copy_at_positions(plan) }
+    unsafe fn check_range(&mut self, check: &RangeCheck<'_>) -> Result<bool> {
+        // SAFETY: the array is reachable.
+        unsafe { self.check(check) }.map(|()| true)
     }
 
-    unsafe fn gather_in_place(&mut self, plan: &IndexedPlan) -> Result<bool> {
-        // SAFETY: the caller's promise.
-        unsafe { self.reorder(plan) }
-    }
-
-    unsafe fn check_positions(&mut self, positions: &Positions) -> Result<bool> {
-        // SAFETY: the caller's promise.
-        unsafe { self.check(positions) }.map(|()| true)
-    }
-
-    unsafe fn mask_offsets(&mut self, mask: &RawView, byte_strides: &[isize]) -> Result<RawView> {
-        // SAFETY: the caller's promise.
-        unsafe { self.list_mask(mask, byte_strides) }
+    unsafe fn list_mask(
+        &mut self,
+        mask: &RawView,
+        byte_strides: &[isize],
+        _: bool,
+    ) -> Result<(Lookup, RawView)> {
+        // SAFETY: the mask is reachable.
+        Ok((Lookup::Offsets, unsafe {
+            self.mask_offsets(mask, byte_strides)?
+        }))
     }
 
     unsafe fn sum(&mut self, plan: &SumPlan) -> Result<()> {

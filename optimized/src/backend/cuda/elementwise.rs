@@ -8,8 +8,8 @@ use super::params::{
 };
 use crate::layout::scalar::Bits;
 use crate::layout::strided::PerAxis;
-use crate::plan::{Axis, Op, Plan};
-use crate::{DType, Place, Result};
+use crate::plan::{Axis, Plan, Role};
+use crate::{DType, Place, Result, Scalar};
 
 /// As in `kernels/copy.cuh`.
 pub(super) const UNITS_PER_BLOCK: u64 = 4 * THREADS;
@@ -85,38 +85,41 @@ impl Write {
             scale: 1.0,
             ..Sides::default()
         };
-        let source = match plan.op {
-            _ if plan.src_place == Place::Cpu => {
-                // SAFETY: the caller's promise.
-                let bits = unsafe { Bits::read(plan.src, plan.src_width) };
-                (sides.value, sides.src) = (plan.op.convert(bits)?, 0);
-                Source::Value
+        let (from, to) = (plan.src_type, plan.dst_type);
+        let source = if let Some(reduction) = plan.reduction {
+            // Complex numbers only add, and do so part by part.
+            let element = match to {
+                DType::Complex64 => DType::F32,
+                DType::Complex128 => DType::F64,
+                real => real,
+            };
+            (sides.to, sides.element_width) = (element.into(), element.size() as u32);
+            sides.reduction = reduction_code(reduction);
+            Source::Combined
+        } else if plan.src_place == Place::Cpu {
+            // SAFETY: a source on the host is one readable element.
+            let mut bits = unsafe { Bits::read(plan.src, plan.src_width) };
+            if plan.converts {
+                bits = Scalar::decode(bits, from)?.encode(to)?;
             }
-            Op::Cast { from, to } | Op::Scale { from, to, .. } => {
-                (sides.from, sides.to) = (from.into(), to.into());
-                if let Op::Scale { by, .. } = plan.op {
-                    (sides.scale, sides.is_scaled) = (by as f32, 1);
-                    if DType::for_scaling(from, to) == DType::F64 {
-                        sides.double_scale = by;
-                    }
+            (sides.value, sides.src) = (bits, 0);
+            Source::Value
+        } else if plan.converts {
+            (sides.from, sides.to) = (from.into(), to.into());
+            if let Some(scale) = plan.operand(Role::Scale) {
+                // SAFETY: the scale is one number on the host, of the working type.
+                let bits = unsafe { Bits::read(scale.first, scale.dtype.size()) };
+                (sides.scale, sides.is_scaled) = (bits.get(), 1);
+                if scale.dtype == DType::F64 {
+                    (sides.scale, sides.double_scale) = (bits.get::<f64>() as f32, bits.get());
                 }
-                match goes_through_float(from, to, sides.is_scaled != 0) {
-                    true => Source::ThroughFloat,
-                    false => Source::Converted,
-                }
             }
-            Op::Reduce { reduction, dtype } => {
-                // Complex numbers only add, and do so part by part.
-                let element = match dtype {
-                    DType::Complex64 => DType::F32,
-                    DType::Complex128 => DType::F64,
-                    real => real,
-                };
-                (sides.to, sides.element_width) = (element.into(), element.size() as u32);
-                sides.reduction = reduction_code(reduction);
-                Source::Combined
+            match goes_through_float(from, to, sides.is_scaled != 0) {
+                true => Source::ThroughFloat,
+                false => Source::Converted,
             }
-            Op::Copy => Source::Bits,
+        } else {
+            Source::Bits
         };
         // Kernels take the alignment of every element from that of the first.
         debug_assert!(plan.dst_width.is_power_of_two() && plan.dst_width <= VECTOR);

@@ -9,8 +9,8 @@ use super::params::{
 };
 use crate::backend::Backend;
 use crate::layout::raw::RawView;
-use crate::layout::strided::Strided;
-use crate::plan::{Axis, Direction, IndexedPlan, Lookup, Positions};
+use crate::layout::strided::{PerAxis, Strided};
+use crate::plan::{self, Axis, Direction, Plan, RangeCheck, Strides};
 use crate::{DType, Result, backend};
 
 /// Each block of the check ends with an atomic operation on one word, so they are few and loop.
@@ -24,6 +24,69 @@ const MOST_REORDERED: u64 = 128;
 const MASK_PER_THREAD: u64 = 16;
 /// Up to this many possible targets for each position, a table of them all is no larger than a hash table.
 const TARGETS_PER_POSITION: u64 = 8;
+
+/// A plan with its positions set apart from the block at each.
+pub(super) struct IndexedPlan {
+    inner: Plan,
+    direction: Direction,
+    shape: PerAxis<usize>,
+    /// The bytes between positions, on the side that is not looked up.
+    steps: Strides,
+    lookups: Vec<Lookup>,
+    alignment: isize,
+    drops_overwritten: bool,
+    may_repeat: bool,
+}
+
+/// A listed mask has `extent` 0 and `stride` 1.
+struct Lookup {
+    entries: *const u8,
+    dtype: DType,
+    steps: Strides,
+    padded: bool,
+    extent: usize,
+    stride: isize,
+}
+
+impl IndexedPlan {
+    pub fn of(plan: &Plan) -> Self {
+        let indexing = plan.indexing.expect("the plan has index arrays");
+        let (positions, mut inner) = (&plan.axes[..indexing.position_axes], plan.clone());
+        positions.iter().for_each(|_| inner.narrow(0, 0..1));
+        let lookup = |(operand, lookup): (&plan::Operand, plan::Lookup)| {
+            let (extent, stride) = match lookup {
+                plan::Lookup::Integers { extent, stride, .. } => (extent, stride),
+                _ => (0, 1),
+            };
+            Lookup {
+                entries: operand.first,
+                dtype: operand.dtype,
+                steps: operand.strides[..positions.len()].iter().copied().collect(),
+                padded: lookup.is_padded(),
+                extent,
+                stride,
+            }
+        };
+        Self {
+            inner,
+            direction: indexing.direction,
+            shape: positions.iter().map(|axis| axis.len).collect(),
+            steps: positions.iter().map(|axis| axis.dst + axis.src).collect(),
+            lookups: plan.lookups().map(lookup).collect(),
+            alignment: indexing.alignment,
+            drops_overwritten: indexing.drops_overwritten,
+            may_repeat: plan.may_repeat(),
+        }
+    }
+
+    fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub fn may_repeat(&self) -> bool {
+        self.may_repeat
+    }
+}
 
 fn nest(shape: &[usize], dst: &[isize], src: impl Fn(usize) -> isize) -> Nest {
     Nest::new((0..shape.len()).map(|axis| Axis {
@@ -59,7 +122,7 @@ unsafe fn as_copy(plan: &IndexedPlan) -> Result<(Kernel, CopyParams)> {
     let gathers = plan.direction == Direction::Gather;
     // SAFETY: the caller's promise.
     let mut write = unsafe { Write::new(&plan.inner)? };
-    let looked_up = (plan.lookups.iter()).fold(0, |bits, lookup| bits | lookup.alignment);
+    let looked_up = plan.alignment;
     let stepped = plan.steps.iter().fold(0, |bits, step| bits | step);
     write.widen((looked_up | stepped) as usize);
     write.group_in_fours(match gathers {
@@ -87,8 +150,8 @@ pub(super) fn as_few(plan: &IndexedPlan, copy: &CopyParams) -> Option<FewParams>
 
 impl Call<'_> {
     /// Sees to it that an entry out of range raises the stream's fault, and stops the rest of the call (F2).
-    pub(super) unsafe fn check(&mut self, positions: &Positions) -> Result<()> {
-        let array = &positions.array;
+    pub(super) unsafe fn check(&mut self, positions: &RangeCheck<'_>) -> Result<()> {
+        let array = positions.array;
         if array.strided.is_empty() {
             return Ok(());
         }
@@ -165,7 +228,7 @@ impl Call<'_> {
     }
 
     /// The number of true elements is a shape, which the host must know, so this waits for the stream.
-    pub(super) unsafe fn list_mask(
+    pub(super) unsafe fn mask_offsets(
         &mut self,
         mask: &RawView,
         byte_strides: &[isize],

@@ -4,24 +4,24 @@ use super::call::Call;
 use super::elementwise::{Source, UNITS_PER_BLOCK, Write};
 use super::kernel::Kernel;
 use super::params::{MaskedParams, Nest, PackParams, Sides, Type, address};
-use crate::plan::{Axis, MaskedPlan};
+use crate::plan::{Axis, Operand, Plan};
 use crate::{DType, Result};
 
 /// # Safety
-/// As [`Backend::copy_where`](crate::backend::Backend::copy_where).
-pub(super) unsafe fn run(call: &mut Call<'_>, plan: &MaskedPlan) -> Result<()> {
+/// As [`Backend::run`](crate::backend::Backend::run).
+pub(super) unsafe fn run(call: &mut Call<'_>, plan: &Plan, mask: &Operand) -> Result<()> {
     // SAFETY: the caller's promise.
-    let mut write = unsafe { Write::new(&plan.copy)? };
+    let mut write = unsafe { Write::new(plan)? };
     // A value on the device has the dtype of `x`.
     debug_assert!([Type::BITS, DType::Bool.into()].contains(&write.sides.from));
     write.sides.gate = call.settled_gate()?;
-    if plan.mask_strides.last() == Some(&0) {
+    if mask.strides.last() == Some(&0) {
         write.widen(0);
     }
-    let strides = write.axes.iter().zip(&plan.mask_strides);
+    let strides = write.axes.iter().zip(&mask.strides);
     let by_mask = Write {
         sides: Sides {
-            src: address(plan.mask),
+            src: address(mask.first),
             src_width: 1,
             ..write.sides
         },

@@ -13,7 +13,7 @@ use super::kernel::{Kernel, THREADS};
 use super::params::{Address, Fault, address};
 use super::transfer::InFlight;
 use crate::backend::Queue;
-use crate::plan::Positions;
+use crate::plan::RangeCheck;
 use crate::{Device, Place, Result};
 
 /// A CUDA stream with the kernels loaded, and the [`Device`] of a view in CUDA memory. Clones are cheap, and are the same stream.
@@ -140,7 +140,7 @@ impl Stream {
                 "the batch's position is {value}, out of range for a value of extent {length} \
                  on axis {axis} of extent {extent}"
             ),
-            _ => Positions::out_of_range(axis as usize, extent as usize, entry, value),
+            _ => RangeCheck::out_of_range(axis as usize, extent as usize, entry, value),
         })
     }
 

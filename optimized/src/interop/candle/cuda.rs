@@ -5,11 +5,12 @@ use std::sync::{Mutex, PoisonError};
 use candle_core::cuda::CudaStorageSlice;
 use candle_core::{CudaDevice, CudaStorage, Device};
 
-use super::hooks::Write;
+use super::hooks::Hook;
 use super::storage::with_buffer;
+use crate::Result;
 use crate::backend::cuda::Stream;
 use crate::layout::memory::Memory;
-use crate::{Result, Selection};
+use crate::select::Select;
 
 /// The stream that writes to tensors on `device` are queued on, which is candle's own. An error unless it is a CUDA device.
 ///
@@ -39,7 +40,7 @@ pub(super) fn memory(stream: &Stream, storage: &CudaStorage) -> Result<Memory> {
     with_buffer!(CudaStorageSlice, &storage.slice, |data| stream.borrow(data))
 }
 
-impl<S: Selection, W: Selection> Write<'_, S, W> {
+impl<S: Select, V: Select> Hook<'_, S, V> {
     pub(super) fn on_cuda(
         &self,
         target: &mut CudaStorage,
@@ -50,6 +51,6 @@ impl<S: Selection, W: Selection> Write<'_, S, W> {
             .borrow_mut(data))?;
         let other = other.map(|other| memory(&stream, other)).transpose()?;
         // SAFETY: the hook has lent both, and candle queues every later use on this stream.
-        unsafe { self.write(&stream, target, other) }
+        unsafe { self.run(&stream, target, other) }
     }
 }

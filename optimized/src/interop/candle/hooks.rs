@@ -4,106 +4,104 @@ use std::cell::Cell;
 
 use candle_core::{CpuStorage, InplaceOp1, InplaceOp2, Layout, Tensor};
 
-use super::{check_device, dtype_of, refused, storage};
+use super::{check_device, dtype_of, index_array, refused, storage};
 use crate::backend::Queue;
 use crate::layout::memory::Memory;
-use crate::layout::operand::{Borrowed, Destination, Source};
-use crate::plan::Store;
-use crate::{Cpu, Result, Scalar, Selection, ops};
+use crate::layout::operand::{Borrowed, Source};
+use crate::ops::{self, Write};
+use crate::select::Select;
+use crate::{Cpu, Options, Result};
 
-pub(super) enum Value<'a, W> {
-    Tensor(&'a Tensor, Way<'a>),
-    Scalar(Scalar),
-    Within(&'a W),
+/// Runs any write to `x`.
+#[inline]
+pub(super) fn write<S: Select, V: Select>(
+    x: &Tensor,
+    mut write: Write<'_, &Tensor, S, V>,
+) -> Result<()> {
+    check_device(x.device())?;
+    if x.track_op() {
+        fail!(
+            Foreign,
+            "E1",
+            "the tensor is tracked for `backward`, which would not know of the write; pass its `detach()`"
+        );
+    }
+    let mut operands = write.arrays().into_iter().flatten();
+    if let Some(other) = operands.find(|other| !x.device().same_device(other.device())) {
+        let (ours, theirs) = (x.device(), other.device());
+        fail!(
+            Place,
+            "A1",
+            "operands are on {ours:?} and on {theirs:?}; use `to_device` first"
+        );
+    }
+    // A hook locks two tensors, so any others are copied.
+    let copies = std::mem::take(&mut write.options).try_map(index_array)?;
+    let [value, ..] = write.arrays().map(Option::<&&Tensor>::copied);
+    let hook = Hook {
+        x,
+        value,
+        write,
+        options: copies.as_ref().try_map(|copy| Ok(copy.entries()))?,
+        outcome: Cell::new(Ok(())),
+    };
+    let narrowed;
+    let mut carrier = x;
+    if x.elem_count() == 0 {
+        narrowed = without_repeats(x).map_err(refused)?;
+        carrier = &narrowed;
+    }
+    // candle refuses a second operand in the same storage, so that one is reached through the first.
+    let entered = match value.filter(|value| storage_key(value) != storage_key(x)) {
+        Some(value) => carrier.inplace_op2(value, &hook),
+        None => carrier.inplace_op1(&hook),
+    };
+    if let Err(cause) = entered {
+        // Repeated elements are the one refusal that we have a rule for.
+        storage::strided(x.layout(), dtype_of(x)?)?.check_distinct()?;
+        return Err(refused(cause));
+    }
+    hook.outcome.into_inner()
 }
 
-/// What is done with a source tensor.
-#[derive(Clone, Copy)]
-pub(super) enum Way<'a> {
-    Stored(Store),
-    Masked(&'a Source<'a>),
-    /// The selection is of the source.
-    Gathered(Store),
-}
-
-/// `x[selection] = source`. A source tensor is on the device of `x`.
-pub(super) struct Write<'a, S, W> {
+pub(super) struct Hook<'a, S, V> {
     x: &'a Tensor,
-    selection: &'a S,
-    source: Value<'a, W>,
+    value: Option<&'a Tensor>,
+    write: Write<'a, &'a Tensor, S, V>,
+    options: Options<&'a Source<'a>>,
     /// A hook can return only candle's errors, which would lose our kind and rule.
     outcome: Cell<Result<()>>,
 }
 
-impl<'a, S: Selection, W: Selection> Write<'a, S, W> {
-    #[inline]
-    pub fn new(x: &'a Tensor, selection: &'a S, source: Value<'a, W>) -> Result<Self> {
-        check_device(x.device())?;
-        dtype_of(x)?;
-        Ok(Self {
-            x,
-            selection,
-            source,
-            outcome: Cell::new(Ok(())),
-        })
-    }
-
-    #[inline]
-    pub fn run(self) -> Result<()> {
-        let narrowed;
-        let mut carrier = self.x;
-        if carrier.elem_count() == 0 {
-            narrowed = without_repeats(carrier).map_err(refused)?;
-            carrier = &narrowed;
-        }
-        let entered = match self.source {
-            // candle refuses a second operand in the same storage, so that one is reached through the first.
-            Value::Tensor(value, _) if storage_key(value) != storage_key(self.x) => {
-                carrier.inplace_op2(value, &self)
-            }
-            _ => carrier.inplace_op1(&self),
-        };
-        if let Err(cause) = entered {
-            // Repeated elements are the one refusal that we have a rule for.
-            storage::strided(self.x.layout(), dtype_of(self.x)?)?.check_distinct()?;
-            return Err(refused(cause));
-        }
-        self.outcome.into_inner()
-    }
-
+impl<S: Select, V: Select> Hook<'_, S, V> {
     /// # Safety
-    /// `target` is the storage of `x`, locked for writing. `other` is that of a source tensor that has its own, locked
+    /// `target` is the storage of `x`, locked for writing. `other` is that of a value that has its own, locked
     /// for reading. Both are on `device`.
     #[inline]
-    pub unsafe fn write(
+    pub unsafe fn run(
         &self,
         device: &impl Queue,
         target: Memory,
         other: Option<Memory>,
     ) -> Result<()> {
         storage::with_view(target, self.x, |x| {
-            // SAFETY: it is locked, and candle has checked M6.
-            let x = unsafe { Borrowed::in_place(x) };
-            match &self.source {
-                &Value::Tensor(value, way) => {
-                    storage::with_view(other.unwrap_or(target), value, |value| {
-                        // SAFETY: it is locked too, or in the buffer of `x`.
-                        let value = unsafe { Borrowed::in_place(value) };
-                        match way {
-                            Way::Stored(Store::Plain) => {
-                                ops::assign(device, x, self.selection, value)
-                            }
-                            _ => way.run(device, x, self.selection, value),
-                        }
-                    })
-                }
-                Value::Scalar(scalar) => {
-                    ops::fill(device, x, self.selection, &scalar.fitted_to(x)?)
-                }
-                Value::Within(source) => {
-                    ops::assign_selected(device, x, self.selection, x.as_source(), *source)
-                }
-            }
+            x.strided.check_distinct()?;
+            storage::with_view(
+                other.unwrap_or(target),
+                self.value.unwrap_or(self.x),
+                |value| {
+                    // SAFETY: both are locked, and the positions of `x` are distinct.
+                    let (x, value) = unsafe { (Borrowed::in_place(x), Borrowed::in_place(value)) };
+                    ops::write(
+                        device,
+                        x,
+                        self.write
+                            .as_ref()
+                            .try_map(|_| Ok(value))?
+                            .with(self.options),
+                    )
+                },
+            )
         })
     }
 
@@ -111,35 +109,13 @@ impl<'a, S: Selection, W: Selection> Write<'a, S, W> {
     fn on_cpu(&self, target: &mut CpuStorage, other: Option<&CpuStorage>) -> Result<()> {
         let (target, other) = (storage::host_mut(target), other.map(storage::host));
         // SAFETY: the hook has lent both.
-        unsafe { self.write(&Cpu, target, other) }
+        unsafe { self.run(&Cpu, target, other) }
     }
 
     #[inline]
     fn report(&self, outcome: Result<()>) -> candle_core::Result<()> {
         self.outcome.set(outcome);
         Ok(())
-    }
-}
-
-impl Way<'_> {
-    /// A float8 is a number here. To the calls that only assign, it is opaque.
-    #[inline(never)]
-    fn run(
-        self,
-        device: &impl Queue,
-        x: &Destination<'_>,
-        selection: &impl Selection,
-        value: &Source<'_>,
-    ) -> Result<()> {
-        let (x, value) = (
-            &x.reborrow().recognizing_float8(),
-            &value.recognizing_float8(),
-        );
-        match self {
-            Self::Stored(store) => ops::update(device, x, selection, value, store),
-            Self::Masked(mask) => ops::assign_where(device, x, mask, value),
-            Self::Gathered(store) => ops::gather(device, value, selection, x, store),
-        }
     }
 }
 
@@ -157,7 +133,7 @@ fn without_repeats(empty: &Tensor) -> candle_core::Result<Tensor> {
     })
 }
 
-impl<S: Selection, W: Selection> InplaceOp1 for Write<'_, S, W> {
+impl<S: Select, V: Select> InplaceOp1 for Hook<'_, S, V> {
     fn name(&self) -> &'static str {
         "setitem"
     }
@@ -176,7 +152,7 @@ impl<S: Selection, W: Selection> InplaceOp1 for Write<'_, S, W> {
     }
 }
 
-impl<S: Selection, W: Selection> InplaceOp2 for Write<'_, S, W> {
+impl<S: Select, V: Select> InplaceOp2 for Hook<'_, S, V> {
     fn name(&self) -> &'static str {
         "setitem"
     }

@@ -14,8 +14,8 @@
 //! ```
 //!
 //! As with candle's `slice_set`, every tensor that shares the storage sees the write. It is not recorded for
-//! back-propagation, but a later `backward` reads the new elements: after `y = (w * x).sum_all()` and a write to `x`, the
-//! gradient of `w` is the new `x`. An [`Error`] converts to candle's, so `?` works in a model's code.
+//! back-propagation, so a target that is tracked for `backward` is refused: write to its `detach()` if that is what you
+//! mean. An [`Error`] converts to candle's, so `?` works in a model's code.
 //!
 //! A reference to a tensor is an index item: a mask if it is `u8`, as comparisons give, and otherwise positions. The index
 //! takes its own copy of that tensor, on the same device, so it never holds one of candle's locks.
@@ -29,15 +29,19 @@ use candle_core::{Device, Tensor};
 
 #[cfg(feature = "candle-cuda")]
 pub use cuda::stream;
-use hooks::{Value, Way, Write};
+use hooks::write;
 
 use crate::backend::reserve;
 use crate::layout::strided::checked_len;
-use crate::plan::Store;
+use crate::ops::{Value, Write};
 use crate::select::index::{Append, IndexArray};
-use crate::{DType, Error, Index, Reduction, Result, Scalar, Selection};
+use crate::{DType, Error, Factor, Index, Options, Reduction, Result, Scalar, Selection};
 
 /// `x[selection] = value` for candle's [`Tensor`], with any strides. Sealed.
+///
+/// # Errors
+/// Each method fails where its counterpart on views does, and if the target is tracked for `backward`, repeats an element, or
+/// is on another device than an operand.
 pub trait SetItem: sealed::Sealed {
     /// As [`ViewMut::assign`](crate::ViewMut::assign). The value may share storage with `self` in any way (S9).
     fn assign_at(&self, selection: &impl Selection, value: &Tensor) -> Result<()>;
@@ -45,12 +49,20 @@ pub trait SetItem: sealed::Sealed {
     /// As [`ViewMut::assign_cast`](crate::ViewMut::assign_cast).
     fn assign_cast_at(&self, selection: &impl Selection, value: &Tensor) -> Result<()>;
 
-    /// As [`ViewMut::assign_scaled`](crate::ViewMut::assign_scaled). Either side may be `F8E4M3`.
-    fn assign_scaled_at(
+    /// As [`ViewMut::assign_with`](crate::ViewMut::assign_with), for a mask of `u8`. It copies the arrays of the options first.
+    fn assign_with_at(
         &self,
         selection: &impl Selection,
         value: &Tensor,
-        scale: impl Into<f64>,
+        options: Options<&Tensor>,
+    ) -> Result<()>;
+
+    /// As [`ViewMut::assign_scaled`](crate::ViewMut::assign_scaled).
+    fn assign_scaled_at<'s>(
+        &self,
+        selection: &impl Selection,
+        value: &Tensor,
+        scale: impl Into<Factor<&'s Tensor>>,
     ) -> Result<()>;
 
     /// As [`ViewMut::accumulate`](crate::ViewMut::accumulate).
@@ -64,7 +76,7 @@ pub trait SetItem: sealed::Sealed {
     /// As [`ViewMut::assign_where`](crate::ViewMut::assign_where), for a mask of `u8`.
     fn assign_where(&self, mask: &Tensor, value: &Tensor) -> Result<()>;
 
-    /// `x[selection] = value` for one number, converted by rules C. `F8E4M3` takes only 0.
+    /// As [`Tensor::fill`](crate::Tensor::fill).
     fn fill_at(&self, selection: &impl Selection, value: impl Into<Scalar>) -> Result<()>;
 
     /// As [`ViewMut::assign_within`](crate::ViewMut::assign_within).
@@ -76,13 +88,27 @@ pub trait GetItem: sealed::Sealed {
     /// As [`View::take`](crate::View::take).
     fn take_at(&self, selection: &impl Selection) -> Result<Tensor>;
 
-    /// As [`View::gather_scaled`](crate::View::gather_scaled), into `dtype`. Either side may be `F8E4M3`.
-    fn take_scaled_at(
+    /// As [`View::gather_with`](crate::View::gather_with), into zeros of `dtype`.
+    fn take_with_at(
         &self,
         selection: &impl Selection,
         dtype: candle_core::DType,
-        scale: impl Into<f64>,
+        options: Options<&Tensor>,
     ) -> Result<Tensor>;
+
+    /// As [`View::gather_scaled`](crate::View::gather_scaled), into `dtype`.
+    fn take_scaled_at<'s>(
+        &self,
+        selection: &impl Selection,
+        dtype: candle_core::DType,
+        scale: impl Into<Factor<&'s Tensor>>,
+    ) -> Result<Tensor>;
+}
+
+impl<'a> From<&'a Tensor> for Factor<&'a Tensor> {
+    fn from(tensor: &'a Tensor) -> Self {
+        Self::Array(tensor)
+    }
 }
 
 mod sealed {
@@ -92,43 +118,35 @@ mod sealed {
 
 impl SetItem for Tensor {
     fn assign_at(&self, selection: &impl Selection, value: &Tensor) -> Result<()> {
-        if self.dtype() != value.dtype() {
-            let (to, from) = (self.dtype().as_str(), value.dtype().as_str());
-            fail!(
-                DType,
-                "S8",
-                "cannot assign {from} to {to}; use `assign_cast_at` to convert it"
-            );
-        }
-        self.assign_cast_at(selection, value)
+        write(
+            self,
+            Write::new(selection, Value::Exact(value, Some("assign_cast_at"))),
+        )
     }
 
     fn assign_cast_at(&self, selection: &impl Selection, value: &Tensor) -> Result<()> {
-        let (to, from) = (dtype_of(self)?, dtype_of(value)?);
-        // The float8 types are all `Bits8`, so only candle's names tell them apart.
-        if self.dtype() != value.dtype() && !(to.casts() && from.casts()) {
-            let (to, from) = (self.dtype().as_str(), value.dtype().as_str());
-            fail!(
-                DType,
-                "C4",
-                "{from} does not convert to {to}; use `to_dtype`"
-            );
-        }
-        write(self, selection, value, Way::Stored(Store::Plain))
+        write(self, Write::new(selection, Value::Converted(value)))
     }
 
-    fn assign_scaled_at(
+    fn assign_with_at(
         &self,
         selection: &impl Selection,
         value: &Tensor,
-        scale: impl Into<f64>,
+        options: Options<&Tensor>,
     ) -> Result<()> {
         write(
             self,
-            selection,
-            value,
-            Way::Stored(Store::Scaled(scale.into())),
+            Write::new(selection, Value::Converted(value)).with(options),
         )
+    }
+
+    fn assign_scaled_at<'s>(
+        &self,
+        selection: &impl Selection,
+        value: &Tensor,
+        scale: impl Into<Factor<&'s Tensor>>,
+    ) -> Result<()> {
+        self.assign_with_at(selection, value, Options::new().scale(scale))
     }
 
     fn accumulate_at(
@@ -139,72 +157,59 @@ impl SetItem for Tensor {
     ) -> Result<()> {
         write(
             self,
-            selection,
-            value,
-            Way::Stored(Store::Combined(reduction)),
+            Write::new(selection, Value::Exact(value, Some("assign_with_at"))).reduce(reduction),
         )
     }
 
     fn assign_where(&self, mask: &Tensor, value: &Tensor) -> Result<()> {
-        write(
-            self,
-            &Index::new(),
-            value,
-            Way::Masked(index_array(mask)?.entries()),
-        )
+        write(self, Write::masked(mask, value))
     }
 
     fn fill_at(&self, selection: &impl Selection, value: impl Into<Scalar>) -> Result<()> {
-        Write::new(self, selection, Value::<Index<'_>>::Scalar(value.into()))?.run()
+        write(self, Write::new(selection, Value::Number(value.into())))
     }
 
     fn assign_within(&self, selection: &impl Selection, source: &impl Selection) -> Result<()> {
-        Write::new(self, selection, Value::Within(source))?.run()
+        write(
+            self,
+            Write::new(selection, Value::Exact(self, None)).selecting(source),
+        )
     }
 }
 
 impl GetItem for Tensor {
     fn take_at(&self, selection: &impl Selection) -> Result<Tensor> {
-        take(self, selection, self.dtype(), Store::Plain)
+        self.take_with_at(selection, self.dtype(), Options::new())
     }
 
-    fn take_scaled_at(
+    fn take_with_at(
         &self,
         selection: &impl Selection,
         dtype: candle_core::DType,
-        scale: impl Into<f64>,
+        options: Options<&Tensor>,
     ) -> Result<Tensor> {
-        take(self, selection, dtype, Store::Scaled(scale.into()))
+        check_device(self.device())?;
+        let shape = storage::selected_shape(self, selection)?;
+        // candle aborts where it cannot allocate.
+        if self.device().is_cpu() {
+            reserve::<u8>(checked_len(&shape, dtype.size_in_bytes())? * dtype.size_in_bytes())?;
+        }
+        let taken = Tensor::zeros(shape, dtype, self.device()).map_err(refused)?;
+        write(
+            &taken,
+            Write::reading(Value::Converted(self), selection).with(options),
+        )
+        .map(|()| taken)
     }
-}
 
-fn take(
-    x: &Tensor,
-    selection: &impl Selection,
-    dtype: candle_core::DType,
-    store: Store,
-) -> Result<Tensor> {
-    check_device(x.device())?;
-    let shape = storage::selected_shape(x, selection)?;
-    // candle aborts where it cannot allocate.
-    if x.device().is_cpu() {
-        reserve::<u8>(checked_len(&shape, dtype.size_in_bytes())? * dtype.size_in_bytes())?;
+    fn take_scaled_at<'s>(
+        &self,
+        selection: &impl Selection,
+        dtype: candle_core::DType,
+        scale: impl Into<Factor<&'s Tensor>>,
+    ) -> Result<Tensor> {
+        self.take_with_at(selection, dtype, Options::new().scale(scale))
     }
-    let taken = Tensor::zeros(shape, dtype, x.device()).map_err(refused)?;
-    write(&taken, selection, x, Way::Gathered(store)).map(|()| taken)
-}
-
-#[inline]
-fn write(x: &Tensor, selection: &impl Selection, value: &Tensor, way: Way<'_>) -> Result<()> {
-    if !x.device().same_device(value.device()) {
-        let (ours, theirs) = (x.device(), value.device());
-        fail!(
-            Place,
-            "A1",
-            "operands are on {ours:?} and on {theirs:?}; use `to_device` first"
-        );
-    }
-    Write::new(x, selection, Value::<Index<'_>>::Tensor(value, way))?.run()
 }
 
 impl Append<'_> for &Tensor {
@@ -213,6 +218,7 @@ impl Append<'_> for &Tensor {
     }
 }
 
+/// A copy of the tensor that needs no lock. One of `u8` is a mask.
 fn index_array(tensor: &Tensor) -> Result<IndexArray<'static>> {
     check_device(tensor.device())?;
     let layout = storage::strided(tensor.layout(), dtype_of(tensor)?)?;
@@ -248,7 +254,8 @@ fn dtype_of(tensor: &Tensor) -> Result<DType> {
         Theirs::F16 => DType::F16,
         Theirs::F32 => DType::F32,
         Theirs::F64 => DType::F64,
-        Theirs::F8E4M3 | Theirs::F8E8M0 => DType::Bits8,
+        Theirs::F8E4M3 => DType::F8E4M3,
+        Theirs::F8E8M0 => DType::Bits8,
         other => fail!(
             DType,
             "M1",

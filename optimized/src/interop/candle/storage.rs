@@ -61,11 +61,7 @@ pub(super) fn with_view<R>(
         tensor.layout(),
         &mut RawView::unplaced(memory, dtype_of(tensor)?),
     );
-    view.foreign_type = match tensor.dtype() {
-        candle_core::DType::F8E4M3 => Some(ForeignType::E4M3FN),
-        candle_core::DType::F8E8M0 => Some(ForeignType::E8M0),
-        _ => None,
-    };
+    view.foreign_type = (view.dtype == DType::Bits8).then_some(ForeignType::E8M0);
     view.place(layout.dims(), strides(layout), layout.start_offset())?;
     then(view)
 }

@@ -94,7 +94,7 @@ const BOOL: u8 = 6;
 const LAST_FLOAT8: u8 = 14;
 const FLOAT4: u8 = 17;
 
-const NAMED: [(DType, u8); 15] = [
+const NAMED: [(DType, u8); 17] = [
     (DType::Bool, BOOL),
     (DType::I8, INT),
     (DType::I16, INT),
@@ -104,6 +104,8 @@ const NAMED: [(DType, u8); 15] = [
     (DType::U16, UINT),
     (DType::U32, UINT),
     (DType::U64, UINT),
+    (DType::F8E4M3, DataType::E4M3FN.code),
+    (DType::F8E5M2, DataType::E5M2.code),
     (DType::F16, FLOAT),
     (DType::BF16, BFLOAT),
     (DType::F32, FLOAT),
@@ -128,9 +130,7 @@ impl DataType {
     }
 
     pub fn of(dtype: DType) -> Result<Self> {
-        // These go out under their names, and come in as opaque bits.
-        let float8 = [(DType::F8E4M3, Self::E4M3FN), (DType::F8E5M2, Self::E5M2)];
-        match Self::named().chain(float8).find(|(ours, _)| *ours == dtype) {
+        match Self::named().find(|(ours, _)| *ours == dtype) {
             Some((_, theirs)) => Ok(theirs),
             None => fail!(DType, "M1", "DLPack has no code for {dtype}"),
         }

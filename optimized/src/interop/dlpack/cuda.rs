@@ -38,7 +38,7 @@ impl ManagedTensor {
         unsafe { View::on_stream(self.raw, &self.bound_stream()?) }
     }
 
-    /// As [`cuda_view`](Self::cuda_view), for writing. An error if it is read-only, or repeats an element (M6).
+    /// As [`cuda_view`](Self::cuda_view), for writing. It fails where [`view_mut`](Self::view_mut) does.
     pub fn cuda_view_mut(&mut self) -> Result<ViewMut<'_, Dyn, Stream>> {
         self.check_writable()?;
         // SAFETY: as in `cuda_view`, and the producer allows writes.

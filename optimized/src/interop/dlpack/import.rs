@@ -13,11 +13,10 @@ impl ManagedTensor {
     /// Takes over a producer's tensor. Its deleter is called once, when the result is dropped, or at once if this fails.
     ///
     /// An error if the major version is not 1, or if the device, the dtype or the shape is not one that a view can have.
-    /// Before you write to it, check [`is_copy`](Self::is_copy).
     ///
     /// # Safety
     /// `managed` points to a valid struct of that `format`, which the caller owns, and whose deleter any thread may call.
-    /// During a call on a view of it, nothing but that call writes its elements, nor reads them if the call writes.
+    /// During a call on a view of it, nothing else writes the elements that the call selects, nor reads those that it writes.
     pub unsafe fn from_raw(managed: NonNull<c_void>, format: Format) -> Result<Self> {
         let owner = Producer { managed, format };
         // SAFETY: the caller's promise.

@@ -75,7 +75,7 @@ impl ManagedTensor {
         self.raw.ptr
     }
 
-    /// The element type. One that this crate does not name, such as a float8, is a `Bits` type. Its views
+    /// The element type. One that this crate does not name, such as float8_e8m0fnu, is a `Bits` type. Its views
     /// remember which, and two different ones never mix (S8).
     pub fn dtype(&self) -> DType {
         self.raw.dtype
@@ -109,9 +109,8 @@ impl ManagedTensor {
         Ok(DynView::new(unsafe { Source::new(self.on_host()?) }, Cpu))
     }
 
-    /// The elements of a host tensor, for writing. An error if it is read-only, or repeats an element (M6).
-    ///
-    /// Check [`is_copy`](Self::is_copy) first, if the producer's own array is to change.
+    /// The elements of a host tensor, for writing. An error if it is read-only, repeats an element (M6), or
+    /// [is a copy](Self::is_copy), in which the write would be lost.
     pub fn view_mut(&mut self) -> Result<DynViewMut<'_>> {
         self.check_writable()?;
         // SAFETY: as in `view`, and the producer allows writes.
@@ -135,6 +134,13 @@ impl ManagedTensor {
     fn check_writable(&self) -> Result<()> {
         if self.is_read_only {
             fail!(ReadOnly, "S10", "the DLPack tensor is read-only");
+        }
+        if self.is_copy {
+            fail!(
+                ReadOnly,
+                "S10",
+                "the DLPack tensor is a copy, so a write would not reach its producer's array"
+            );
         }
         Ok(())
     }

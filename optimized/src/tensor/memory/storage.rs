@@ -13,7 +13,9 @@ use crate::layout::memory::Memory;
 use crate::layout::operand::Destination;
 use crate::layout::raw::RawView;
 use crate::layout::scalar::Bits;
-use crate::{DType, Element, Error, Index, Place, Result, ops};
+use crate::ops::{Value, Write};
+use crate::select::Whole;
+use crate::{DType, Element, Error, Place, Result, ops};
 
 /// A counted reference to a block of memory with a size and a place (A1). The last one frees the block.
 ///
@@ -230,12 +232,8 @@ fn clear(allocation: &mut Allocation) -> Result<()> {
     let bytes = RawView::dense(site.memory(*ptr, *size), DType::U8, &[*size])?;
     // SAFETY: an allocation owns its bytes, and all are overwritten.
     let bytes = unsafe { Destination::new(bytes) };
-    with_device!(site, |device| ops::fill(
-        device,
-        &bytes,
-        &Index::new(),
-        &Bits::default()
-    ))
+    let zeros = Write::new(&Whole, Value::Element(Bits::default()));
+    with_device!(site, |device| ops::write(device, &bytes, zeros))
 }
 
 impl Block {

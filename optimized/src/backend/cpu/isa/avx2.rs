@@ -7,7 +7,7 @@ use super::{LaneKernel, Lanes, VECTOR, Vector, VectorKernel};
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-struct Ymm(__m256i);
+pub(super) struct Ymm(__m256i);
 
 pub(super) fn is_available() -> bool {
     is_x86_feature_detected!("avx2")
@@ -75,6 +75,20 @@ impl Vector for Ymm {
     unsafe fn widen_from_f16(src: *const u8) -> Self {
         // SAFETY: the caller vouches for the instructions and the bytes.
         Self(unsafe { _mm256_castps_si256(_mm256_cvtph_ps(_mm_loadu_si128(src.cast()))) })
+    }
+
+    #[inline(always)]
+    unsafe fn f16_to_f32(bits: u16) -> f32 {
+        // SAFETY: F16C is among the instructions that are available.
+        unsafe { _mm_cvtss_f32(_mm_cvtph_ps(_mm_cvtsi32_si128(bits.into()))) }
+    }
+
+    #[inline(always)]
+    unsafe fn f32_to_f16(value: f32) -> u16 {
+        // SAFETY: F16C is among the instructions that are available.
+        unsafe {
+            _mm_cvtsi128_si32(_mm_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(_mm_set_ss(value))) as u16
+        }
     }
 
     #[inline(always)]
@@ -180,12 +194,6 @@ impl Lanes for Ymm {
             let is_zero = _mm256_cmpeq_epi8(self.0, _mm256_setzero_si256());
             Self(_mm256_blendv_epi8(other.0, zero.0, is_zero))
         }
-    }
-
-    #[inline(always)]
-    fn integers_to_f32(self) -> Self {
-        // SAFETY: a vector proves its instructions.
-        Self(unsafe { _mm256_castps_si256(_mm256_cvtepi32_ps(self.0)) })
     }
 
     #[inline(always)]

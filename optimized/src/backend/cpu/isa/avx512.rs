@@ -2,8 +2,9 @@
 
 use std::arch::x86_64::*;
 
+use super::avx2::Ymm;
 use super::{
-    LANE, PermuteKernel, Permutes, Store, Vector, VectorKernel, WIDEST, Windows, reversal,
+    LANE, PermuteKernel, Permutes, Vector, VectorKernel, WIDEST, WindowStore, Windows, reversal,
 };
 
 #[derive(Clone, Copy)]
@@ -40,6 +41,32 @@ pub(super) unsafe fn enter_permutes<K: PermuteKernel>(
 
 impl Vector for Zmm {
     const BYTES: usize = WIDEST;
+    const HAS_MASKS: bool = true;
+
+    #[inline(always)]
+    unsafe fn store_where<const W: usize>(self, dst: *mut u8, bits: u64) {
+        // SAFETY: the chosen elements are writable, and the mask leaves out all else.
+        unsafe {
+            match W {
+                1 => _mm512_mask_storeu_epi8(dst.cast(), bits, self.0),
+                2 => _mm512_mask_storeu_epi16(dst.cast(), bits as u32, self.0),
+                4 => _mm512_mask_storeu_epi32(dst.cast(), bits as u16, self.0),
+                _ => _mm512_mask_storeu_epi64(dst.cast(), bits as u8, self.0),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn f16_to_f32(bits: u16) -> f32 {
+        // SAFETY: this set includes AVX2's.
+        unsafe { Ymm::f16_to_f32(bits) }
+    }
+
+    #[inline(always)]
+    unsafe fn f32_to_f16(value: f32) -> u16 {
+        // SAFETY: this set includes AVX2's.
+        unsafe { Ymm::f32_to_f16(value) }
+    }
 
     #[inline(always)]
     unsafe fn store_past_caches(self, dst: *mut u8) {
@@ -125,7 +152,7 @@ impl Permutes for Zmm {
     unsafe fn move_window(
         dst: *mut u8,
         src: *const u8,
-        _: Store,
+        _: WindowStore,
         &[(indices, from), (_, to)]: &Self::Shuffles,
     ) {
         // SAFETY: the caller vouches for the elements, and the masks leave out all else.
@@ -162,7 +189,12 @@ impl Permutes for Zmm {
     }
 
     #[inline(always)]
-    unsafe fn store_window(self, dst: *mut u8, _: Store, &[_, (indices, mask)]: &Self::Shuffles) {
+    unsafe fn store_window(
+        self,
+        dst: *mut u8,
+        _: WindowStore,
+        &[_, (indices, mask)]: &Self::Shuffles,
+    ) {
         // SAFETY: the caller vouches for the elements, and the mask leaves out all else.
         unsafe {
             _mm512_mask_storeu_epi8(dst.cast(), mask, _mm512_permutexvar_epi8(indices.0, self.0))

@@ -4,7 +4,8 @@
 //! A piece is a lane, or half of one where the window is shorter than that.
 
 use super::{
-    LANE, LaneKernel, NO_BYTE, PermuteKernel, Permutes, Store, VECTOR, Vector, Windows, reversal,
+    LANE, LaneKernel, NO_BYTE, PermuteKernel, Permutes, VECTOR, Vector, WindowStore, Windows,
+    reversal,
 };
 
 /// A vector seen as two independent lanes of [`LANE`] bytes.
@@ -21,8 +22,6 @@ pub(in crate::backend::cpu) trait Lanes: Vector {
     fn zip_in_lanes<const W: usize>(self, other: Self) -> [Self; 2];
     /// Each byte of `zero` where that of `self` is zero, and of `other` where it is not.
     fn choose(self, zero: Self, other: Self) -> Self;
-    /// Converts each `i32`.
-    fn integers_to_f32(self) -> Self;
     fn and(self, other: Self) -> Self;
     fn or(self, other: Self) -> Self;
 }
@@ -42,7 +41,7 @@ impl<K: PermuteKernel> LaneKernel for ByLanes<K> {
 
 const HALF: usize = LANE / 2;
 
-/// Turns each side's indices into two vectors of them, and chooses the [`Store`].
+/// Turns each side's indices into two vectors of them, and chooses the [`WindowStore`].
 ///
 /// For a direct source, they take from the first piece and from the second. For another, they sort a window
 /// and a whole lane. For the destination, they take from the same lane and from the other.
@@ -79,10 +78,10 @@ pub(super) fn split_indices(
         crosses |= !direct && dst.indices[VECTOR + byte] != NO_BYTE;
     }
     *store = match (span, has_gaps, crosses) {
-        (VECTOR, false, false) => Store::Whole,
-        (LANE.., false, _) => Store::Pieces,
-        (LANE.., true, false) => Store::Blended,
-        _ => Store::Any,
+        (VECTOR, false, false) => WindowStore::Whole,
+        (LANE.., false, _) => WindowStore::Pieces,
+        (LANE.., true, false) => WindowStore::Blended,
+        _ => WindowStore::Any,
     };
     if direct {
         in_pieces(&mut src.indices);
@@ -129,15 +128,15 @@ unsafe fn halves(src: *const u8, second: usize) -> [i64; 2] {
 impl<V: Lanes> Shuffles<V> {
     /// Stores the two pieces of the destination's window.
     #[inline(always)]
-    unsafe fn store(&self, mut pieces: V, dst: *mut u8, store: Store) {
-        let is_any = store == Store::Any;
-        let blends = store == Store::Blended || (is_any && self.has_gaps);
+    unsafe fn store(&self, mut pieces: V, dst: *mut u8, store: WindowStore) {
+        let is_any = store == WindowStore::Any;
+        let blends = store == WindowStore::Blended || (is_any && self.has_gaps);
         // Only in a gap do both take no byte.
         let gaps = self.dst[0].and(self.dst[1]);
         // SAFETY: both pieces lie within the window.
         unsafe {
             let second = dst.add(self.second.1);
-            if store == Store::Whole {
+            if store == WindowStore::Whole {
                 pieces.store(dst);
             } else if is_any && self.is_short {
                 if blends {
@@ -180,7 +179,12 @@ impl<V: Lanes> Permutes for V {
     }
 
     #[inline(always)]
-    unsafe fn move_window(dst: *mut u8, src: *const u8, store: Store, shuffles: &Shuffles<V>) {
+    unsafe fn move_window(
+        dst: *mut u8,
+        src: *const u8,
+        store: WindowStore,
+        shuffles: &Shuffles<V>,
+    ) {
         // SAFETY: the pieces lie within the windows.
         unsafe {
             let first = V::splat::<LANE>(src).shuffle(shuffles.src[0]);
@@ -212,9 +216,9 @@ impl<V: Lanes> Permutes for V {
     }
 
     #[inline(always)]
-    unsafe fn store_window(self, dst: *mut u8, store: Store, shuffles: &Shuffles<V>) {
+    unsafe fn store_window(self, dst: *mut u8, store: WindowStore, shuffles: &Shuffles<V>) {
         let mut pieces = self.shuffle(shuffles.dst[0]);
-        if matches!(store, Store::Pieces | Store::Any) {
+        if matches!(store, WindowStore::Pieces | WindowStore::Any) {
             pieces = pieces.or(V::join(self, true, self, false).shuffle(shuffles.dst[1]));
         }
         // SAFETY: the caller's promise.

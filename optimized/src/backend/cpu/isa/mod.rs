@@ -10,6 +10,7 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+pub(super) mod half;
 mod lanes;
 #[cfg(test)]
 mod model;
@@ -21,7 +22,7 @@ mod model;
 mod neon;
 mod portable;
 
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU8, Ordering};
 
 pub(super) use self::lanes::Lanes;
 
@@ -74,11 +75,31 @@ impl InstructionSet {
         }
     }
 
-    /// The fastest set that this machine can run.
+    /// The fastest set that this machine can run, and that `SETITEM_MAX_ISA` allows.
     #[inline(always)]
     pub(crate) fn best() -> Self {
-        static BEST: OnceLock<InstructionSet> = OnceLock::new();
-        *BEST.get_or_init(|| Self::available().last().copied().unwrap_or(Self::Portable))
+        // Not a `OnceLock`, which a fork could leave half set.
+        static BEST: AtomicU8 = AtomicU8::new(u8::MAX);
+        match BEST.load(Ordering::Relaxed) {
+            0 => Self::Portable,
+            1 => Self::Avx2,
+            2 => Self::Neon,
+            3 => Self::Avx512,
+            _ => {
+                let best = Self::detect();
+                BEST.store(best as u8, Ordering::Relaxed);
+                best
+            }
+        }
+    }
+
+    #[cold]
+    fn detect() -> Self {
+        let (limit, sets) = (std::env::var("SETITEM_MAX_ISA"), Self::available());
+        let is_named = |set: &&Self| {
+            (limit.as_ref()).is_ok_and(|limit| limit.eq_ignore_ascii_case(&format!("{set:?}")))
+        };
+        *sets.iter().find(is_named).unwrap_or(&sets[sets.len() - 1])
     }
 
     /// Its [`Vector::BYTES`].
@@ -124,6 +145,22 @@ impl InstructionSet {
         }
     }
 
+    /// As [`Self::entry`], for a kernel that waits on memory, and so gains too little from 512 bits to be compiled again.
+    #[inline]
+    pub(super) fn narrow_entry<K: VectorKernel>(self) -> Entry<K::Args> {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 | Self::Avx512 => avx2::enter::<K>,
+            #[cfg(all(
+                target_arch = "aarch64",
+                target_feature = "neon",
+                target_endian = "little"
+            ))]
+            Self::Neon => K::run::<neon::Pair>,
+            _ => K::run::<portable::Bytes>,
+        }
+    }
+
     /// As [`Self::entry`], or `None` if this set cannot rearrange bytes in a register.
     #[inline]
     pub(super) fn permute_entry<K: PermuteKernel>(self) -> Option<Entry<K::Args>> {
@@ -157,8 +194,7 @@ impl InstructionSet {
 #[cfg(any(test, target_arch = "x86_64"))]
 #[inline]
 fn is_modelled() -> bool {
-    static ASKED: OnceLock<bool> = OnceLock::new();
-    cfg!(test) && *ASKED.get_or_init(|| std::env::var_os("SETITEM_MODEL_AVX512").is_some())
+    cfg!(test) && std::env::var_os("SETITEM_MODEL_AVX512").is_some()
 }
 
 /// Stores to an aligned address, past the caches. Nothing may touch those bytes again before [`finish_streaming`].
@@ -261,6 +297,12 @@ pub(super) trait LaneKernel {
 pub(super) trait Vector: Copy {
     const BYTES: usize = VECTOR;
 
+    /// Whether a kernel that also has a loop over single elements should compile its loop over groups.
+    const IN_GROUPS: bool = true;
+
+    /// As [`InstructionSet::has_masks`].
+    const HAS_MASKS: bool = false;
+
     #[inline(always)]
     unsafe fn load(src: *const u8) -> Self {
         // SAFETY: the caller vouches for the instructions and the bytes, and any bits are a vector.
@@ -278,6 +320,12 @@ pub(super) trait Vector: Copy {
     unsafe fn store_past_caches(self, dst: *mut u8) {
         // SAFETY: the caller's promise covers a plain store.
         unsafe { self.store(dst) }
+    }
+
+    /// Stores those of its `W`-byte elements whose bit is set, the first lowest. Only for a vector that has masks.
+    #[inline(always)]
+    unsafe fn store_where<const W: usize>(self, _dst: *mut u8, _bits: u64) {
+        unreachable!("the vector has no masks")
     }
 
     /// A bit for each of its bytes that is not 0, the first lowest.
@@ -302,18 +350,26 @@ pub(super) trait Vector: Copy {
     /// Converts a vector's worth of `f32` from `f16`.
     unsafe fn widen_from_f16(src: *const u8) -> Self;
 
+    /// Converts one `f16`.
+    #[inline(always)]
+    unsafe fn f16_to_f32(bits: u16) -> f32 {
+        half::f16_to_f32(bits)
+    }
+
+    /// Converts to one `f16`.
+    #[inline(always)]
+    unsafe fn f32_to_f16(value: f32) -> u16 {
+        half::f32_to_f16(value)
+    }
+
     /// Converts a vector's worth of `bf16` from `f32`. A NaN gets every bit set.
     #[inline(always)]
     unsafe fn narrow_to_bf16(src: *const u8) -> Self {
         let mut halves = [0; WIDEST / 2];
-        // SAFETY: the caller vouches for the instructions and the bytes.
+        // SAFETY: the instructions are available, and `src` has an `f32` for each half.
         unsafe {
             for (at, half) in halves[..Self::BYTES / 2].iter_mut().enumerate() {
-                let bits = src.cast::<u32>().add(at).read_unaligned();
-                let nearest_even = bits.wrapping_add(0x7fff + (bits >> 16 & 1));
-                // A branch would keep the loop from vectorising.
-                let nan = u32::from(f32::from_bits(bits).is_nan()).wrapping_neg();
-                *half = ((nearest_even | nan) >> 16) as u16;
+                *half = half::f32_to_bf16(src.cast::<f32>().add(at).read_unaligned());
             }
             Self::load(halves.as_ptr().cast())
         }
@@ -368,12 +424,12 @@ impl Window {
 pub(super) struct Windows {
     pub src: Window,
     pub dst: Window,
-    pub store: Store,
+    pub store: WindowStore,
 }
 
 /// The quickest way that is right for a window of the destination. Only vectors without masks tell them apart.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Store {
+pub(super) enum WindowStore {
     /// It is a full vector, and no byte changes its lane.
     Whole,
     /// It is two lanes, which may overlap, and has no gaps.
@@ -405,7 +461,12 @@ pub(super) trait Permutes: Vector {
 
     unsafe fn shuffles(windows: &Windows, direct: bool) -> Self::Shuffles;
     /// Copies one direct window.
-    unsafe fn move_window(dst: *mut u8, src: *const u8, store: Store, shuffles: &Self::Shuffles);
+    unsafe fn move_window(
+        dst: *mut u8,
+        src: *const u8,
+        store: WindowStore,
+        shuffles: &Self::Shuffles,
+    );
     /// Loads a whole lane. The first comes first: without masks it fills both, and otherwise may change the others.
     unsafe fn load_lane(self, lane: usize, src: *const u8) -> Self;
     /// As [`Self::load_lane`], of the source's window alone.
@@ -413,7 +474,7 @@ pub(super) trait Permutes: Vector {
     /// Applies the source's indices to each lane, which was loaded `whole` or as a window.
     fn sort_lanes(self, whole: bool, shuffles: &Self::Shuffles) -> Self;
     /// Applies the destination's indices, and stores its window.
-    unsafe fn store_window(self, dst: *mut u8, store: Store, shuffles: &Self::Shuffles);
+    unsafe fn store_window(self, dst: *mut u8, store: WindowStore, shuffles: &Self::Shuffles);
     /// The `W`-byte elements of the vector at `src`, last first.
     unsafe fn load_reversed<const W: usize>(src: *const u8) -> Self;
     /// Interleaves the `W`-byte elements of each lane's lower halves, then of its upper halves.

@@ -3,7 +3,7 @@
 use std::array::from_fn;
 
 use super::portable::Bytes;
-use super::{LANE, NO_BYTE, Permutes, Store, VECTOR, Vector, WIDEST, Windows, reversal};
+use super::{LANE, NO_BYTE, Permutes, VECTOR, Vector, WIDEST, WindowStore, Windows, reversal};
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -45,6 +45,12 @@ impl Wide {
 #[allow(unsafe_op_in_unsafe_fn, reason = "each passes its caller's promise on")]
 impl Vector for Wide {
     const BYTES: usize = WIDEST;
+    const HAS_MASKS: bool = true;
+
+    unsafe fn store_where<const W: usize>(self, dst: *mut u8, bits: u64) {
+        let bytes = (0..WIDEST).fold(0, |bytes, at| bytes | (bits >> (at / W) & 1) << at);
+        self.store_masked(dst, bytes)
+    }
 
     unsafe fn splat<const W: usize>(src: *const u8) -> Self {
         Self::of([Bytes::splat::<W>(src); 2])
@@ -67,7 +73,7 @@ impl Permutes for Wide {
         windows.clone()
     }
 
-    unsafe fn move_window(dst: *mut u8, src: *const u8, _: Store, windows: &Windows) {
+    unsafe fn move_window(dst: *mut u8, src: *const u8, _: WindowStore, windows: &Windows) {
         let loaded = Self::load_masked(src, windows.src.elements);
         loaded
             .permuted(&windows.src.indices)
@@ -89,7 +95,7 @@ impl Permutes for Wide {
         }))
     }
 
-    unsafe fn store_window(self, dst: *mut u8, _: Store, windows: &Windows) {
+    unsafe fn store_window(self, dst: *mut u8, _: WindowStore, windows: &Windows) {
         self.permuted(&windows.dst.indices)
             .store_masked(dst, windows.dst.elements);
     }

@@ -113,14 +113,6 @@ impl Lanes for Pair {
     }
 
     #[inline(always)]
-    fn integers_to_f32(self) -> Self {
-        // SAFETY: a vector proves its instructions.
-        let lane =
-            |lane| unsafe { vreinterpretq_u8_f32(vcvtq_f32_s32(vreinterpretq_s32_u8(lane))) };
-        Self(lane(self.0), lane(self.1))
-    }
-
-    #[inline(always)]
     fn and(self, other: Self) -> Self {
         // SAFETY: a vector proves its instructions.
         unsafe { Self(vandq_u8(self.0, other.0), vandq_u8(self.1, other.1)) }

@@ -1,14 +1,15 @@
 //! Plain Rust, for machines without a file of their own.
 
-use half::f16;
-
-use super::{VECTOR, Vector};
+use super::{VECTOR, Vector, half};
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub(super) struct Bytes([u8; VECTOR]);
 
 impl Vector for Bytes {
+    // Where nearly every machine has a set of its own, they are not worth their time to compile.
+    const IN_GROUPS: bool = !cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
+
     #[inline(always)]
     unsafe fn splat<const W: usize>(src: *const u8) -> Self {
         let mut bytes = [0; VECTOR];
@@ -23,7 +24,7 @@ impl Vector for Bytes {
         // SAFETY: the caller vouches for the bytes, and the results make up a vector.
         unsafe {
             let floats = src.cast::<[f32; VECTOR / 2]>().read_unaligned();
-            Self::load(floats.map(f16::from_f32).as_ptr().cast())
+            Self::load(floats.map(half::f32_to_f16).as_ptr().cast())
         }
     }
 
@@ -31,8 +32,8 @@ impl Vector for Bytes {
     unsafe fn widen_from_f16(src: *const u8) -> Self {
         // SAFETY: the caller vouches for the bytes, and the results make up a vector.
         unsafe {
-            let halves = src.cast::<[f16; VECTOR / 4]>().read_unaligned();
-            Self::load(halves.map(f16::to_f32).as_ptr().cast())
+            let halves = src.cast::<[u16; VECTOR / 4]>().read_unaligned();
+            Self::load(halves.map(half::f16_to_f32).as_ptr().cast())
         }
     }
 }

@@ -22,7 +22,7 @@ pub(in crate::backend::cpu) fn plain(isa: InstructionSet, width: usize) -> (Kern
 
 /// The kernel that copies items of `width` bytes, unless they are longer than two lines.
 #[inline(always)]
-pub(in crate::backend::cpu) fn moves<I: Items>(
+pub(in crate::backend::cpu) fn moves<I: ItemWalk>(
     isa: InstructionSet,
     width: usize,
 ) -> Option<Entry<I>> {
@@ -46,14 +46,14 @@ pub(in crate::backend::cpu) fn moves<I: Items>(
 }
 
 /// Items of one width, and a way to reach them.
-pub(in crate::backend::cpu) trait Items {
+pub(in crate::backend::cpu) trait ItemWalk {
     fn width_and_ahead(&self) -> (usize, Ahead);
 
     /// `visit` is `#[inline(always)]`.
     fn for_each(&self, dst: *mut u8, src: *const u8, visit: impl Fn(*mut u8, *const u8));
 }
 
-impl Items for Block {
+impl ItemWalk for Block {
     #[inline(always)]
     fn width_and_ahead(&self) -> (usize, Ahead) {
         (self.width, self.ahead)
@@ -88,7 +88,7 @@ impl Listed {
     }
 }
 
-impl Items for Listed {
+impl ItemWalk for Listed {
     #[inline(always)]
     fn width_and_ahead(&self) -> (usize, Ahead) {
         (self.width, Ahead::default())
@@ -108,7 +108,7 @@ impl Items for Listed {
 /// Moves `W` bytes from the front of each item and, if `TWICE`, from its back as well.
 struct Moves<I, const W: usize, const TWICE: bool>(PhantomData<I>);
 
-impl<I: Items, const W: usize, const TWICE: bool> VectorKernel for Moves<I, W, TWICE> {
+impl<I: ItemWalk, const W: usize, const TWICE: bool> VectorKernel for Moves<I, W, TWICE> {
     type Args = I;
 
     #[inline(always)]

@@ -256,7 +256,7 @@ impl Loops {
     ///
     /// # Safety
     /// This is called again before the borrow of those lines ends.
-    pub unsafe fn ask_for(&mut self, next: Next) {
+    pub unsafe fn prefetch(&mut self, next: Next) {
         const AT_ONCE: usize = 24;
         // SAFETY: only the lifetime changes, and the caller ends it in time.
         let sides = unsafe { transmute::<[Lines; 2], [Lines<'static>; 2]>([next.dst, next.src]) };

@@ -13,7 +13,23 @@ macro_rules! unrolled {
     })*};
 }
 
+/// `array::map` over any arrays of `N`, but with no closure to lose the target features.
+macro_rules! each {
+    ($($array:expr),+; |$($x:ident),+| $body:expr) => {{
+        let mut results = [Default::default(); N];
+        let ($($x,)+) = ($($array,)+);
+        for (at, result) in results.iter_mut().enumerate() {
+            let ($($x,)+) = ($($x[at],)+);
+            *result = $body;
+        }
+        results
+    }};
+}
+
 pub(super) mod cast;
+pub(super) mod combine;
+pub(super) mod float;
+pub(super) mod index;
 
 pub(super) mod items;
 pub(super) mod loops;
@@ -22,9 +38,10 @@ pub(super) mod periodic;
 pub(super) mod permute;
 pub(super) mod reverse;
 pub(super) mod runs;
+pub(super) mod select;
 pub(super) mod transpose;
 
-use super::copy::axes::split_inner;
+use super::axes::split_inner;
 use super::isa::{self, LINE, prefetch};
 use crate::plan::Axis;
 
@@ -43,6 +60,25 @@ fn before_store(dst: *const u8, at: usize) {
 #[cold]
 #[inline(always)]
 fn rarely() {}
+
+/// What a kernel may do beyond reading and writing the elements.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Permissions {
+    /// Rewrite the bytes between destination elements with their own values (S10).
+    pub blend: bool,
+    /// Read the bytes between source elements (S10).
+    pub read_gaps: bool,
+    /// Store past the caches.
+    pub stream: bool,
+}
+
+/// An array that a kernel reads beside its source, over the same rows and columns.
+#[derive(Clone, Copy)]
+pub(super) struct Input {
+    pub first: *const u8,
+    pub row_stride: isize,
+    pub column_stride: isize,
+}
 
 /// Two axes of items, each `width` bytes in the destination.
 #[derive(Clone, Copy)]

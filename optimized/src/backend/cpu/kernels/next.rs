@@ -3,7 +3,7 @@
 use arrayvec::ArrayVec;
 
 use super::Ahead;
-use crate::backend::cpu::copy::axes::{self, Side};
+use crate::backend::cpu::axes::{self, Side};
 use crate::backend::cpu::isa::{self, LINE};
 use crate::plan::Axis;
 

@@ -3,22 +3,23 @@
 //! Every layout is seen as rows of lanes, and the rows are added in pairs. That tree depends on the layout alone, so the
 //! error grows with its depth, and the bits are the same for any number of threads.
 
-pub(super) mod rows;
+mod rows;
 
 use std::sync::OnceLock;
 
-use arrayvec::ArrayVec;
 use half::{bf16, f16};
+use smallvec::{SmallVec, smallvec};
 
 use self::rows::{LEAF, MOST_LANES, Term};
-use super::copy::axes::{self, Axes, UNIT};
+use super::axes::{self, Axes, UNIT};
 use super::steering::Kernel;
 use super::threads;
 use super::tuning::Tuning;
-use crate::plan::{self, Axis, SumPlan};
+use crate::plan::{Axis, SumPlan, nest};
 use crate::{DType, Result};
 
-type Totals<T> = ArrayVec<<T as Term>::Total, MOST_LANES>;
+/// Each level of the tree has some, so many lanes would not fit a small stack.
+type Totals<T> = SmallVec<[<T as Term>::Total; 64]>;
 type Subtree<'a, T> = dyn FnMut(&mut Axes, isize, &mut Totals<T>) + 'a;
 
 /// # Safety
@@ -91,7 +92,7 @@ impl<'a> Sum<'a> {
             dst: stride,
             src: stride,
         });
-        plan::merge_neighbours(&mut outer);
+        nest::merge_neighbours(&mut outer);
         let (_, along) = axes::split_inner(&plan.summed);
         let nearest = (0..outer.len()).min_by_key(|&index| outer[index].src.unsigned_abs());
         let across = nearest
@@ -149,7 +150,7 @@ impl<'a> Sum<'a> {
         let (outer, along) = axes::split_inner(&plan.summed);
         let (whole, left) = (along.len / fold, along.len % fold);
         let mut terms: Axes = outer.iter().copied().collect();
-        let mut totals = Totals::<T>::new();
+        let mut totals = zeros::<T>(len * fold);
         // SAFETY: the whole rows and the partial ones are this task's terms, and the lanes that remain are its elements.
         unsafe {
             terms.push(Axis {
@@ -157,12 +158,10 @@ impl<'a> Sum<'a> {
                 src: along.src * fold as isize,
                 ..along
             });
-            push_zeros::<T>(&mut totals, len * fold);
             self.add_shared::<T>(&mut terms, from, &mut totals, threads);
             if left != 0 {
                 terms.pop();
-                let mut partial = Totals::<T>::new();
-                push_zeros::<T>(&mut partial, len * left);
+                let mut partial = zeros::<T>(len * left);
                 self.add_shared::<T>(
                     &mut terms,
                     from + (whole * fold) as isize * along.src,
@@ -246,8 +245,7 @@ fn in_pairs<T: Term>(
     };
     let whole = terms[index];
     let front = whole.len.next_power_of_two() / 2;
-    let mut back = Totals::<T>::new();
-    push_zeros::<T>(&mut back, totals.len());
+    let mut back = zeros::<T>(totals.len());
     terms[index].len = front;
     in_pairs::<T>(terms, first, totals, depth - 1, subtree);
     terms[index].len = whole.len - front;
@@ -262,10 +260,8 @@ fn in_pairs<T: Term>(
     add_to::<T>(totals, &back);
 }
 
-fn push_zeros<T: Term>(totals: &mut Totals<T>, len: usize) {
-    totals
-        .try_extend_from_slice(&T::ZEROS[..len])
-        .expect("no more lanes than the most");
+fn zeros<T: Term>(len: usize) -> Totals<T> {
+    smallvec![T::Total::default(); len]
 }
 
 fn add_to<T: Term>(totals: &mut [T::Total], others: &[T::Total]) {

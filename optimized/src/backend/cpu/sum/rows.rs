@@ -6,8 +6,8 @@ use std::slice;
 use arrayvec::ArrayVec;
 use half::{bf16, f16};
 
-use crate::backend::cpu::copy::axes;
-use crate::backend::cpu::isa::{InstructionSet, Vector, VectorKernel};
+use crate::backend::cpu::axes;
+use crate::backend::cpu::isa::{self, InstructionSet, Vector, VectorKernel};
 use crate::plan::Axis;
 
 /// The most rows in a leaf. They are added in pairs eight at a time, so that a term meets at most 20 roundings in it.
@@ -16,9 +16,8 @@ pub(super) const LEAF: usize = 128;
 pub(super) const MOST_LANES: usize = 1024;
 
 /// A number, and what its sums are kept in.
-pub(in crate::backend::cpu) trait Term: Copy {
+pub(super) trait Term: Copy {
     type Total: Copy + Default + Send + Sync + 'static;
-    const ZEROS: &[Self::Total; MOST_LANES];
 
     fn widen(self) -> Self::Total;
     fn add(a: Self::Total, b: Self::Total) -> Self::Total;
@@ -29,7 +28,6 @@ macro_rules! terms {
     ($($term:ty => $total:ty: $widen:expr, $add:expr, $narrow:expr;)*) => {$(
         impl Term for $term {
             type Total = $total;
-            const ZEROS: &[$total; MOST_LANES] = &[0 as $total; _];
 
             #[inline(always)]
             fn widen(self) -> $total {
@@ -60,21 +58,15 @@ terms! {
     f64 => f64: f64::from, std::ops::Add::add, f64::from;
 }
 
+/// In operations that vectorise.
 #[inline(always)]
 fn widen_bf16(term: bf16) -> f32 {
-    f32::from_bits(u32::from(term.to_bits()) << 16)
+    isa::half::bf16_to_f32(term.to_bits())
 }
 
-/// Exact, in operations that vectorise.
 #[inline(always)]
 fn widen_f16(term: f16) -> f32 {
-    let bits = u32::from(term.to_bits());
-    let magnitude = match bits & 0x7fff {
-        subnormal @ ..0x400 => (subnormal as i32 as f32 / (1 << 24) as f32).to_bits(),
-        normal @ ..0x7c00 => (normal << 13) + ((127 - 15) << 23),
-        other => other << 13 | f32::INFINITY.to_bits(),
-    };
-    f32::from_bits(magnitude | (bits & 0x8000) << 16)
+    isa::half::f16_to_f32(term.to_bits())
 }
 
 struct Rows {
@@ -106,7 +98,7 @@ pub(super) unsafe fn add<T: Term>(
             .extend((0..inner.len as isize).map(|row| first + row * inner.src))
     });
     let entry = if stride == size_of::<T>() as isize {
-        isa.entry::<AddRows<T, true>>()
+        isa.narrow_entry::<AddRows<T, true>>()
     } else {
         InstructionSet::Portable.entry::<AddRows<T, false>>()
     };
@@ -188,22 +180,6 @@ impl<T: Term, const CONTIGUOUS: bool> VectorKernel for AddRows<T, CONTIGUOUS> {
             let rest = Self::groups::<4>(totals, src, rest, rows.stride);
             let rest = Self::groups::<2>(totals, src, rest, rows.stride);
             Self::groups::<1>(totals, src, rest, rows.stride);
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_f16_widens_exactly() {
-        for term in (0..=u16::MAX).map(f16::from_bits) {
-            let (ours, theirs) = (widen_f16(term), term.to_f32());
-            assert!(
-                ours.to_bits() == theirs.to_bits() || (ours.is_nan() && theirs.is_nan()),
-                "{term:?}"
-            );
         }
     }
 }

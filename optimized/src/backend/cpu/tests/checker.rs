@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::backend::cpu::computing::Computing;
-use crate::backend::cpu::copy::axes::{self, DST, SRC};
+use crate::backend::cpu::axes::{self, DST, SRC};
 use crate::backend::cpu::isa::InstructionSet;
 use crate::backend::cpu::steering::{Kernel, Settings};
-use crate::plan::{Axis, Op, Plan};
-use crate::{Place, Scalar, layout::scalar::Bits};
+use crate::plan::{Axes, Axis, Plan};
+use crate::{DType, Place, Scalar, layout::scalar::Bits};
 
 const PAGES: usize = 4 << 20;
 
@@ -68,6 +67,12 @@ pub struct Checker {
     pub rng: fastrand::Rng,
     settings: Vec<Settings>,
     ran: Vec<(InstructionSet, BTreeSet<Kernel>)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Op {
+    Copy,
+    Cast { from: DType, to: DType },
 }
 
 /// One copy: (extent, destination stride, source stride) in elements, and what else it needs.
@@ -187,7 +192,15 @@ impl Checker {
             expected[to..][..width].copy_from_slice(&bits.0[..width]);
         });
 
-        let (axes, dst_offset, src_offset) = axes::normalized(&raw);
+        let mut axes = Axes::new();
+        let (dst_offset, src_offset) = axes::normalize(&raw, &mut axes);
+        let (src_type, dst_type, converts) = match op {
+            Op::Cast { from, to } => {
+                let wraps = from.is_integer() && to.is_integer() && from.size() == to.size();
+                (from, to, !wraps && (from != to || from == DType::Bool))
+            }
+            Op::Copy => (DType::Bits8, DType::Bits8, false),
+        };
         let base = destination.as_mut_ptr();
         let plan = Plan {
             dst: base.wrapping_offset(dst + dst_offset),
@@ -195,7 +208,13 @@ impl Checker {
                 .map_or(source.as_ptr(), |_| base)
                 .wrapping_offset(src + src_offset),
             axes,
-            op,
+            operands: Default::default(),
+            indexing: None,
+            dst_type,
+            src_type,
+            converts,
+            reduction: None,
+            owns_unselected: owns_gaps,
             dst_width: width,
             src_width,
             owns_dst_gaps: owns_gaps,
@@ -204,8 +223,7 @@ impl Checker {
             src_place: Place::Cpu,
         };
         // SAFETY: both buffers were sized from the axes, and are borrowed whole.
-        let (result, ran) =
-            settings.observe(|| unsafe { crate::backend::cpu::copy(&plan, &Computing::ALL) });
+        let (result, ran) = settings.observe(|| unsafe { crate::backend::cpu::run(&plan) });
         result.unwrap();
         for (at, dtype, value) in nans {
             let mut bits = Bits::default();

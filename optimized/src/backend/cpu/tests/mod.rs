@@ -4,15 +4,14 @@
 //! stray reads do too.
 
 mod checker;
+mod pipelines;
 pub(super) mod streams;
 mod updates;
 
-use self::checker::{Case, Checker, copy};
+use self::checker::{Case, Checker, Op, copy};
 use crate::DType::*;
 use crate::backend::cpu::isa::InstructionSet;
 use crate::backend::cpu::steering::{Kernel, Settings};
-
-use crate::plan::Op;
 
 #[test]
 fn runs_and_fills_at_every_length_and_misalignment() {
@@ -405,12 +404,7 @@ fn casts_at_every_length_and_in_any_layout() {
             checker.sweep(40, |n| cast(&[(n, c, -c), (channels, 1, 1)]));
         }
     }
-    checker.assert_ran(&[
-        Kernel::Cast,
-        Kernel::Buffered,
-        Kernel::Tiled,
-        Kernel::Widening,
-    ]);
+    checker.assert_ran(&[Kernel::Cast, Kernel::Buffered, Kernel::Tiled]);
 }
 
 #[test]

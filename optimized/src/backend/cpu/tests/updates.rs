@@ -9,7 +9,7 @@ use crate::backend::cpu::steering::{Kernel, Settings};
 use crate::{DType, DynView, DynViewMut, Reduction, View, ViewMut, ix};
 
 /// Strides for `shape`, in some order and with steps, flips and, if it `repeats`, zeros; its first element; its length.
-fn layout(shape: &[usize], repeats: bool, rng: &mut Rng) -> (Vec<isize>, usize, usize) {
+pub fn layout(shape: &[usize], repeats: bool, rng: &mut Rng) -> (Vec<isize>, usize, usize) {
     let (mut order, is_plain) = (Vec::from_iter((0..shape.len()).rev()), rng.bool());
     let (mut strides, mut first, mut len) = (vec![0; shape.len()], 0, 1);
     if !is_plain && rng.bool() {
@@ -31,7 +31,7 @@ fn layout(shape: &[usize], repeats: bool, rng: &mut Rng) -> (Vec<isize>, usize, 
     (strides, first, len)
 }
 
-fn offsets(shape: &[usize], (strides, first, _): &(Vec<isize>, usize, usize)) -> Vec<usize> {
+pub fn offsets(shape: &[usize], (strides, first, _): &(Vec<isize>, usize, usize)) -> Vec<usize> {
     shape
         .iter()
         .zip(strides)

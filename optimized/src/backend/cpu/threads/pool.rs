@@ -21,9 +21,17 @@ extern "C" fn note_owner() {
     _ = POOL_OWNER.compare_exchange(0, process::id(), Ordering::Relaxed, Ordering::Relaxed);
 }
 
-/// The threads of the caller's pool, or 1 if it has none that can be relied on. It starts the global pool.
+/// The threads that a call may use: those of the caller's pool, within the limit. Unless that is 1, it starts the global pool.
 pub(crate) fn available() -> usize {
-    /// The last process to have looked at the global pool, shifted left, and whether the pool works there.
+    match super::limit::current() {
+        1 => 1,
+        most => in_pool().min(most),
+    }
+}
+
+/// The threads of the caller's pool, or 1 if it has none that can be relied on.
+fn in_pool() -> usize {
+    /// The process that first asked for the global pool, shifted left, and whether the pool is known to work there.
     static GLOBAL: AtomicU64 = AtomicU64::new(0);
 
     if cfg!(target_family = "wasm") {
@@ -38,10 +46,15 @@ pub(crate) fn available() -> usize {
         !is_forked
     } else {
         let this = u64::from(process) << 1;
-        if GLOBAL.load(Ordering::Relaxed) & !1 != this {
-            GLOBAL.store(this | u64::from(start_global(is_forked)), Ordering::Relaxed);
+        match GLOBAL.compare_exchange(0, this, Ordering::SeqCst, Ordering::SeqCst) {
+            Ok(_) => {
+                let works = start_global(is_forked);
+                GLOBAL.store(this | u64::from(works), Ordering::SeqCst);
+                works
+            }
+            // A start that has not ended is not waited for: in a forked child, it never does.
+            Err(state) => state == this | 1,
         }
-        GLOBAL.load(Ordering::Relaxed) == this | 1
     };
     if works {
         rayon::current_num_threads()

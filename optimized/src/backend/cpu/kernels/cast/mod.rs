@@ -1,18 +1,7 @@
-//! Conversion of contiguous elements, by rules C.
+//! Conversion by rules C, with any scale and offset.
 //!
 //! A loop for each pair of dtypes would be slow to compile, so the rarer pairs take several
 //! steps through the first-level cache. Only the last step of a conversion rounds to nearest (C3).
-
-/// `array::map`, but with no closure to lose the target features.
-macro_rules! each {
-    ($array:expr, |$x:ident| $body:expr) => {{
-        let mut results = [Default::default(); N];
-        for (result, &$x) in results.iter_mut().zip(&$array) {
-            *result = $body;
-        }
-        results
-    }};
-}
 
 mod floats;
 mod groups;
@@ -24,13 +13,12 @@ use std::mem::MaybeUninit;
 
 use arrayvec::ArrayVec;
 
-use self::groups::Batch;
-pub(in crate::backend::cpu) use self::groups::GROUP;
-use super::{Ahead, walk};
+pub(in crate::backend::cpu) use self::groups::CastRows;
+use super::{Ahead, Input, walk};
 use crate::DType;
-use crate::backend::cpu::copy::axes::UNIT;
+use crate::backend::cpu::axes::UNIT;
 use crate::backend::cpu::isa::{Entry, InstructionSet};
-use crate::plan::{Axis, Op};
+use crate::plan::Axis;
 
 /// As from bool to `u8`, to `f32`, times a scale, and to the destination.
 const MOST_STEPS: usize = 4;
@@ -38,158 +26,129 @@ const MOST_STEPS: usize = 4;
 /// The steps from one dtype to another.
 #[derive(Clone)]
 pub(in crate::backend::cpu) struct Cast {
-    /// Each loop, and the scale that it is given.
-    steps: ArrayVec<(Entry<Batch>, f64), MOST_STEPS>,
-    dst_width: usize,
-    src_width: usize,
-    /// Whether its arithmetic takes as long as memory does. Stores then cost nothing if they go on beside it, which
-    /// streaming them from a buffer would prevent.
-    pub is_laborious: bool,
-    /// Whether it is from `u8` or `u16` to `f32`, and does nothing else.
-    pub widens_unsigned: bool,
+    /// Each loop, and the dtype that it gives.
+    steps: ArrayVec<(Entry<CastRows>, DType), MOST_STEPS>,
+    /// The type of a scale and an offset.
+    working: DType,
 }
 
 impl Cast {
-    /// The conversion that `op` asks for, or `None` if it only copies bits. From bool to bool it stores 0 or 1.
-    pub fn of(op: Op, isa: InstructionSet) -> Option<Self> {
-        match op {
-            Op::Cast { from, to } => Self::new(isa, from, to, None),
-            Op::Scale { from, to, by } => Self::new(isa, from, to, Some(by)),
-            _ => None,
-        }
-    }
-
-    /// As [`Self::of`], for an `op` between equal dtypes. It links no other conversion.
-    pub fn of_bools(op: Op, isa: InstructionSet) -> Option<Self> {
-        const BOOL: DType = DType::Bool;
-        match op {
-            Op::Copy | Op::Reduce { .. } => None,
-            Op::Cast {
-                from: BOOL,
-                to: BOOL,
-            } => {
-                let mut cast = Self::without_steps(BOOL, BOOL, None);
-                cast.steps.push((steps::truth(isa), 1.0));
-                Some(cast)
-            }
-            _ => unreachable!("the call cannot {op:?}"),
-        }
-    }
-
-    #[inline(always)]
-    fn without_steps(from: DType, to: DType, scale: Option<f64>) -> Self {
-        Self {
+    /// From bool to bool it stores 0 or 1. Unless it `scales`, the two dtypes give a number different bits.
+    #[inline]
+    pub fn new(isa: InstructionSet, from: DType, to: DType, scales: bool) -> Self {
+        let mut cast = Self {
             steps: ArrayVec::new(),
-            dst_width: to.size(),
-            src_width: from.size(),
-            is_laborious: from.is_float8() || to.is_float8(),
-            widens_unsigned: matches!(
-                (from, to, scale),
-                (DType::U8 | DType::U16, DType::F32, None)
-            ),
+            working: DType::for_scaling(from, to),
+        };
+        let working = cast.working;
+        // A scale of 1 costs less than a second step, but would not round as a plain cast to an integer does.
+        let fuses = scales || from.is_float8() || to.is_float8();
+        if fuses && let Some(fused) = floats::affine(isa, from, to) {
+            cast.steps.push((fused, to));
+        } else if !scales {
+            cast.convert(isa, from, to);
+        } else if let Some(last) = floats::affine(isa, working, to) {
+            cast.convert(isa, from, working);
+            cast.steps.push((last, to));
+        } else {
+            cast.convert(isa, from, working);
+            let affine = floats::affine_within(isa, working, to.is_integer());
+            cast.steps.push((affine, working));
+            cast.convert(isa, working, to);
         }
-    }
-
-    fn new(isa: InstructionSet, from: DType, to: DType, scale: Option<f64>) -> Option<Self> {
-        let mut cast = Self::without_steps(from, to, scale);
-        let factor = scale.unwrap_or(1.0);
-        match (scale, floats::with_float8(isa, from, to, factor)) {
-            (_, Some(fused)) => cast.steps.push((fused, factor)),
-            (None, None) => cast.convert(isa, from, to),
-            (Some(scale), None) => {
-                let working = DType::for_scaling(from, to);
-                cast.convert(isa, from, working);
-                cast.steps.push((floats::multiply(isa, working, to), scale));
-                cast.convert(isa, working, to);
-            }
-        }
-        (!cast.steps.is_empty()).then_some(cast)
+        cast
     }
 
     /// Appends the steps of a conversion without a scale.
     fn convert(&mut self, isa: InstructionSet, mut from: DType, to: DType) {
-        while let Some((entry, next)) = steps::next(isa, from, to) {
-            self.steps.push((entry, 1.0));
-            from = next;
+        while let Some(step) = steps::next(isa, from, to) {
+            self.steps.push(step);
+            from = step.1;
             if from == to {
                 break;
             }
         }
     }
 
-    /// # Safety
-    /// The pointers are valid for `count` elements each, which do not overlap, and the instruction
-    /// set is available.
+    /// The scale and the offset that change nothing: adding `-0` keeps the sign of a zero.
     #[inline]
-    pub unsafe fn run(&self, dst: *mut u8, src: *const u8, count: usize) {
-        // SAFETY: the caller's promise.
-        unsafe { self.run_rows(dst, src, UNIT, count, Ahead::default()) }
+    pub fn identity(&self) -> [Input; 2] {
+        let numbers: [*const u8; 2] = match self.working {
+            DType::F64 => [&1.0f64, &-0.0].map(|number| (&raw const *number).cast()),
+            _ => [&1.0f32, &-0.0].map(|number| (&raw const *number).cast()),
+        };
+        numbers.map(|first| Input {
+            first,
+            row_stride: 0,
+            column_stride: 0,
+        })
     }
 
     /// # Safety
-    /// As [`Self::run`], for each of the `rows`.
+    /// The instruction set is available, and every operand has these rows and columns. The two sides lie apart.
     #[inline]
-    pub unsafe fn run_rows(
-        &self,
-        dst: *mut u8,
-        src: *const u8,
-        rows: Axis,
-        count: usize,
-        ahead: Ahead,
-    ) {
-        // SAFETY: the caller's promise.
+    pub unsafe fn run(&self, dst: *mut u8, src: *const u8, args: &CastRows) {
+        // SAFETY: these are the same elements.
         unsafe {
             match self.steps[..] {
-                [(only, scale)] => only(
-                    dst,
-                    src,
-                    &Batch {
-                        rows,
-                        count,
-                        scale,
-                        ahead,
-                    },
-                ),
-                _ => walk(rows, dst, src)
-                    .for_each(|(dst, src)| self.run_steps(dst, src, count, ahead)),
+                [(only, _)] => only(dst, src, args),
+                _ => self.run_steps(dst, src, args),
             }
         }
     }
 
     /// # Safety
     /// As [`Self::run`].
-    unsafe fn run_steps(&self, dst: *mut u8, src: *const u8, count: usize, ahead: Ahead) {
+    unsafe fn run_steps(&self, dst: *mut u8, src: *const u8, args: &CastRows) {
         const BATCH: usize = 256;
 
         let mut between = [MaybeUninit::<[f64; BATCH]>::uninit(); 2];
-        let between = between.as_mut_ptr();
-        for done in (0..count).step_by(BATCH) {
-            let count = BATCH.min(count - done);
-            // SAFETY: the batch lies within both buffers, and no dtype on the way is wider than `f64`.
-            unsafe {
-                let mut input = src.add(done * self.src_width);
-                for (index, &(step, scale)) in self.steps.iter().enumerate() {
-                    let is_last = index + 1 == self.steps.len();
-                    let output = if is_last {
-                        dst.add(done * self.dst_width)
-                    } else {
-                        between.add(index % 2).cast()
+        let (between, columns) = (between.as_mut_ptr(), args.columns);
+        // Batches of about one size, so that the last is not too short for vectors.
+        let batch = columns.len.div_ceil(columns.len.div_ceil(BATCH));
+        for (row, (dst, src)) in walk(args.rows, dst, src).enumerate() {
+            for done in (0..columns.len).step_by(batch) {
+                let (len, done) = (batch.min(columns.len - done), done as isize);
+                let factors = args.factors.map(|factor| Input {
+                    first: (factor.first).wrapping_offset(
+                        row as isize * factor.row_stride + done * factor.column_stride,
+                    ),
+                    ..factor
+                });
+                let mut input = (
+                    src.wrapping_offset(done * columns.src),
+                    columns.src,
+                    args.ahead.src,
+                );
+                for (number, &(step, dtype)) in self.steps.iter().enumerate() {
+                    let output = match number + 1 == self.steps.len() {
+                        true => (
+                            dst.wrapping_offset(done * columns.dst),
+                            columns.dst,
+                            args.ahead.dst,
+                        ),
+                        false => (
+                            between.wrapping_add(number % 2).cast(),
+                            dtype.size() as isize,
+                            0,
+                        ),
                     };
-                    let ahead = Ahead {
-                        dst: if is_last { ahead.dst } else { 0 },
-                        src: if index == 0 { ahead.src } else { 0 },
-                    };
-                    step(
-                        output,
-                        input,
-                        &Batch {
-                            rows: UNIT,
-                            count,
-                            scale,
-                            ahead,
+                    let rows = CastRows {
+                        rows: UNIT,
+                        columns: Axis {
+                            len,
+                            dst: output.1,
+                            src: input.1,
                         },
-                    );
-                    input = output;
+                        factors,
+                        ahead: Ahead {
+                            dst: output.2,
+                            src: input.2,
+                        },
+                    };
+                    // SAFETY: the batch lies within its row, and fits a buffer, since no dtype on the way is wider than `f64`.
+                    unsafe { step(output.0, input.0, &rows) };
+                    input = (output.0, output.1, 0);
                 }
             }
         }

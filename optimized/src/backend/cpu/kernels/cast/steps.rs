@@ -1,7 +1,7 @@
 //! Which loop takes elements one step from one dtype towards another.
 
 use super::floats;
-use super::groups::{Batch, Convert, Groups};
+use super::groups::{CastRows, Convert, Groups};
 use crate::backend::cpu::isa::{Entry, InstructionSet, Vector};
 use crate::layout::scalar::{float_to_odd_f32, integer_to_odd_f32};
 use crate::{DType, bf16, f8e4m3, f8e5m2, f16};
@@ -13,23 +13,23 @@ macro_rules! loop_of {
         impl Convert for Function {
             type From = $from;
             type To = $to;
+            type Factor = ();
             #[inline(always)]
-            unsafe fn convert<V: Vector, const N: usize>(src: [$from; N], _: f64) -> [$to; N] {
-                each!(src, |$x| $body)
+            unsafe fn convert<V: Vector, const N: usize>(src: [$from; N], _: [[(); N]; 2]) -> [$to; N] {
+                each!(src; |$x| $body)
             }
         }
         $isa.entry::<Groups<Function>>()
     }};
 }
 
-/// The loop that makes 1 of every byte but 0.
-pub(super) fn truth(isa: InstructionSet) -> Entry<Batch> {
-    loop_of!(isa, |x: u8| -> u8 { u8::from(x != 0) })
-}
-
 /// The next step from `from` towards `to` and the dtype that it gives, or `None` if the bits are
 /// right as they are. On the way, a bool that is known to be 0 or 1 is a `U8`.
-pub(super) fn next(isa: InstructionSet, from: DType, to: DType) -> Option<(Entry<Batch>, DType)> {
+pub(super) fn next(
+    isa: InstructionSet,
+    from: DType,
+    to: DType,
+) -> Option<(Entry<CastRows>, DType)> {
     use DType::*;
 
     macro_rules! map {
@@ -93,7 +93,10 @@ pub(super) fn next(isa: InstructionSet, from: DType, to: DType) -> Option<(Entry
 
     let is_signed = matches!(from, I8 | I16 | I32 | I64);
     Some(match (from, to) {
-        (Bool, _) | (I8 | U8, Bool) => (truth(isa), if to == Bool { Bool } else { U8 }),
+        (Bool, _) | (I8 | U8, Bool) => (
+            map!(|x: u8| -> u8 { u8::from(x != 0) }),
+            if to == Bool { Bool } else { U8 },
+        ),
         _ if from == to => return None,
         (I16 | U16, Bool) => (map!(|x: u16| -> bool { x != 0 }), to),
         (I32 | U32, Bool) => (map!(|x: u32| -> bool { x != 0 }), to),
@@ -119,12 +122,12 @@ pub(super) fn next(isa: InstructionSet, from: DType, to: DType) -> Option<(Entry
         (_, Complex64) => return next(isa, from, F32),
         (_, Complex128) => return next(isa, from, F64),
 
-        (F8E4M3, _) => (floats::scaled::<f8e4m3, f32>(isa), F32),
-        (F8E5M2, _) => (floats::scaled::<f8e5m2, f32>(isa), F32),
+        (F8E4M3, _) => (floats::plain::<f8e4m3, f32>(isa), F32),
+        (F8E5M2, _) => (floats::plain::<f8e5m2, f32>(isa), F32),
         (F16, _) => (floats::plain::<f16, f32>(isa), F32),
         (BF16, _) => (floats::plain::<bf16, f32>(isa), F32),
-        (F32, F8E4M3) => (floats::scaled::<f32, f8e4m3>(isa), to),
-        (F32, F8E5M2) => (floats::scaled::<f32, f8e5m2>(isa), to),
+        (F32, F8E4M3) => (floats::plain::<f32, f8e4m3>(isa), to),
+        (F32, F8E5M2) => (floats::plain::<f32, f8e5m2>(isa), to),
         (F32, F16) => (floats::plain::<f32, f16>(isa), to),
         (F32, BF16) => (floats::plain::<f32, bf16>(isa), to),
         (F64, F8E4M3 | F8E5M2 | F16 | BF16) => (map!(|x: f64| -> f32 { float_to_odd_f32(x) }), F32),

@@ -2,7 +2,7 @@
 
 use setitem_reference::{self as reference, cast};
 
-use super::Cast;
+use super::{Axis, Cast, CastRows, UNIT};
 use crate::DType::{self, *};
 use crate::Scalar;
 use crate::backend::cpu::isa::InstructionSet;
@@ -57,9 +57,22 @@ fn check(elements: &[u128], from: DType, to: DType, scale: Option<f64>) {
     };
     for &isa in InstructionSet::available() {
         let mut dst = vec![0xa5; right_bytes.len()];
-        let cast = Cast::new(isa, from, to, scale).unwrap();
+        let cast = Cast::new(isa, from, to, scale.is_some());
+        let (working, mut factors) = (DType::for_scaling(from, to), cast.identity());
+        let number = Scalar::Float(scale.unwrap_or(1.0)).encode(working).unwrap();
+        factors[0].first = number.0.as_ptr();
+        let rows = CastRows {
+            rows: UNIT,
+            columns: Axis {
+                len: elements.len(),
+                dst: to.size() as isize,
+                src: from.size() as isize,
+            },
+            factors,
+            ahead: Default::default(),
+        };
         // SAFETY: each buffer has that many elements.
-        unsafe { cast.run(dst.as_mut_ptr(), src.as_ptr(), elements.len()) };
+        unsafe { cast.run(dst.as_mut_ptr(), src.as_ptr(), &rows) };
         for (at, found) in dst.chunks(to.size()).enumerate() {
             compare(at, found, &isa);
         }

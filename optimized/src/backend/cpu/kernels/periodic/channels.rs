@@ -7,7 +7,7 @@
 //! recipe holds at any pixel: stores can be aligned, and the last step goes back over its neighbour.
 
 use super::Pixel;
-use crate::backend::cpu::copy::axes::{self, SRC};
+use crate::backend::cpu::axes::{self, SRC};
 use crate::backend::cpu::isa::{Entry, InstructionSet, LANE, LaneKernel, Lanes, NO_BYTE, VECTOR};
 use crate::backend::cpu::kernels::{Ahead, Block, items, second_stream, walk};
 use crate::plan::Axis;
@@ -157,27 +157,19 @@ fn entry(
     inputs: usize,
     outputs: usize,
 ) -> Option<Entry<Channels>> {
-    debug_assert!(!(pixel.widens && pixel.has_gaps));
     macro_rules! sizes {
-        ($blend:literal, $widen:literal: $(($inputs:literal, $outputs:literal))*) => {
-            match (inputs, outputs) {
-                $(($inputs, $outputs) => isa.lane_entry::<Rows<$inputs, $outputs, $blend, $widen>>(),)*
+        ($(($inputs:literal, $outputs:literal))*) => {
+            match (inputs, outputs, pixel.has_gaps) {
+                $(($inputs, $outputs, true) => isa.lane_entry::<Rows<$inputs, $outputs, true>>(),
+                ($inputs, $outputs, false) => isa.lane_entry::<Rows<$inputs, $outputs, false>>(),)*
                 _ => None,
             }
         };
     }
-    match (pixel.widens, pixel.has_gaps) {
-        (true, _) => sizes!(false, true: (2, 1)(2, 2)(3, 3)),
-        (_, true) => {
-            sizes!(true, false: (1, 1)(2, 1)(3, 1)(4, 1)(1, 2)(2, 2)(1, 3)(2, 3)(3, 3)(4, 3)(1, 4))
-        }
-        _ => {
-            sizes!(false, false: (1, 1)(2, 1)(3, 1)(4, 1)(1, 2)(2, 2)(1, 3)(2, 3)(3, 3)(4, 3)(1, 4))
-        }
-    }
+    sizes!((1, 1)(2, 1)(3, 1)(4, 1)(1, 2)(2, 2)(1, 3)(2, 3)(3, 3)(4, 3)(1, 4))
 }
 
-struct Rows<const IN: usize, const OUT: usize, const BLEND: bool, const WIDEN: bool>;
+struct Rows<const IN: usize, const OUT: usize, const BLEND: bool>;
 
 /// A recipe, in registers.
 struct Loaded<V, const IN: usize, const OUT: usize> {
@@ -212,11 +204,7 @@ impl<V: Lanes, const IN: usize, const OUT: usize> Loaded<V, IN, OUT> {
     }
 
     #[inline(always)]
-    unsafe fn two_groups<const BLEND: bool, const WIDEN: bool>(
-        &self,
-        dst: *mut u8,
-        src: *const u8,
-    ) {
+    unsafe fn two_groups<const BLEND: bool>(&self, dst: *mut u8, src: *const u8) {
         // SAFETY: the caller vouches for the instructions and for both groups.
         unsafe {
             let mut outputs = self.keep;
@@ -238,8 +226,6 @@ impl<V: Lanes, const IN: usize, const OUT: usize> Loaded<V, IN, OUT> {
                 );
                 if BLEND {
                     new.or(V::load(dst).and(self.keep[vector])).store(dst);
-                } else if WIDEN {
-                    new.integers_to_f32().store(dst);
                 } else {
                     new.store(dst);
                 }
@@ -248,9 +234,7 @@ impl<V: Lanes, const IN: usize, const OUT: usize> Loaded<V, IN, OUT> {
     }
 }
 
-impl<const IN: usize, const OUT: usize, const BLEND: bool, const WIDEN: bool> LaneKernel
-    for Rows<IN, OUT, BLEND, WIDEN>
-{
+impl<const IN: usize, const OUT: usize, const BLEND: bool> LaneKernel for Rows<IN, OUT, BLEND> {
     type Args = Channels;
 
     #[inline(always)]
@@ -274,7 +258,7 @@ impl<const IN: usize, const OUT: usize, const BLEND: bool, const WIDEN: bool> La
                 );
                 let first = (channels.pixels_to_alignment(dst) as isize).min(last);
                 if first != 0 {
-                    recipe.two_groups::<BLEND, WIDEN>(dst, src);
+                    recipe.two_groups::<BLEND>(dst, src);
                 }
                 let steps = Axis {
                     len: ((end - first * pixels.dst) as usize).div_ceil(OUT * VECTOR),
@@ -289,7 +273,7 @@ impl<const IN: usize, const OUT: usize, const BLEND: bool, const WIDEN: bool> La
                     src.offset(first * pixels.src),
                 );
                 // Where it writes more than it reads, it waits for its stores.
-                let pairs = if BLEND || WIDEN || IN < OUT {
+                let pairs = if BLEND || IN < OUT {
                     second_stream(steps.len * OUT * VECTOR, OUT * VECTOR)
                 } else {
                     0
@@ -303,8 +287,8 @@ impl<const IN: usize, const OUT: usize, const BLEND: bool, const WIDEN: bool> La
                     body.dst,
                     body.src,
                 ) {
-                    recipe.two_groups::<BLEND, WIDEN>(dst, src);
-                    recipe.two_groups::<BLEND, WIDEN>(dst.offset(lead.0), src.offset(lead.1));
+                    recipe.two_groups::<BLEND>(dst, src);
+                    recipe.two_groups::<BLEND>(dst.offset(lead.0), src.offset(lead.1));
                 }
                 let rest = Axis {
                     len: steps.len - 2 * pairs,
@@ -315,9 +299,9 @@ impl<const IN: usize, const OUT: usize, const BLEND: bool, const WIDEN: bool> La
                     body.dst.offset(2 * lead.0),
                     body.src.offset(2 * lead.1),
                 ) {
-                    recipe.two_groups::<BLEND, WIDEN>(dst, src);
+                    recipe.two_groups::<BLEND>(dst, src);
                 }
-                recipe.two_groups::<BLEND, WIDEN>(dst.offset(end), src.offset(last * pixels.src));
+                recipe.two_groups::<BLEND>(dst.offset(end), src.offset(last * pixels.src));
                 if let (true, Some((entry, block))) = (BLEND, &channels.last_pixel) {
                     let pixel = pixels.len as isize;
                     entry(

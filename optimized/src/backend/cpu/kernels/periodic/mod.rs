@@ -9,7 +9,7 @@
 pub(in crate::backend::cpu) mod channels;
 pub(in crate::backend::cpu) mod pattern;
 
-use crate::backend::cpu::copy::axes;
+use crate::backend::cpu::axes;
 use crate::backend::cpu::isa::VECTOR;
 use crate::plan::Axis;
 
@@ -18,26 +18,20 @@ pub(in crate::backend::cpu) struct Pixel {
     bytes: [Option<isize>; VECTOR],
     period: usize,
     pub has_gaps: bool,
-    /// Whether its elements are unsigned integers in the source, which zeros extend, and `f32` in the destination.
-    widens: bool,
 }
 
 impl Pixel {
     #[inline]
-    pub fn new(long: Axis, inside: &[Axis], (width, src_width): (usize, usize)) -> Self {
+    pub fn new(long: Axis, inside: &[Axis], width: usize) -> Self {
         let period = long.dst as usize;
-        debug_assert!(period <= VECTOR && (width == src_width || width == size_of::<f32>()));
+        debug_assert!(period <= VECTOR);
         let mut pixel = Self {
             bytes: [None; VECTOR],
             period,
             has_gaps: axes::count(inside) * width < period,
-            widens: src_width < width,
         };
         axes::for_each_offset(inside, |dst, src| {
-            for (byte, source) in pixel.bytes[dst as usize..][..src_width]
-                .iter_mut()
-                .zip(src..)
-            {
+            for (byte, source) in pixel.bytes[dst as usize..][..width].iter_mut().zip(src..) {
                 *byte = Some(source);
             }
         });

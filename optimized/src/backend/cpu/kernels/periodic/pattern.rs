@@ -1,7 +1,7 @@
 //! Rows that repeat one pixel of the source: a colour into pixels, or a value into one channel.
 
 use super::Pixel;
-use crate::backend::cpu::copy::axes::{self, DST};
+use crate::backend::cpu::axes::{self, DST};
 use crate::backend::cpu::isa::{Entry, InstructionSet, LaneKernel, Lanes, VECTOR};
 use crate::backend::cpu::kernels::{second_stream, walk};
 use crate::plan::Axis;

@@ -4,9 +4,9 @@
 //! in the destination, a tile can run on from one into the next, if a table says where each position
 //! is in the source. Likewise the runs of 9. The two groups make a block, which loops then repeat.
 
-use super::Table;
+use super::WindowStarts;
 use super::plan::repeat;
-use crate::backend::cpu::copy::axes::{self, Axes, DST, SRC, Side};
+use crate::backend::cpu::axes::{Axes, DST, SRC, Side};
 use crate::backend::cpu::isa::LINE;
 use crate::backend::cpu::kernels::loops::{Loops, Offsets};
 use crate::layout::strided::PerAxis;
@@ -131,7 +131,7 @@ impl Groups {
         &self,
         axes: &[Axis],
         extents: [u8; 2],
-        [inputs, outputs]: [&mut Table; 2],
+        [inputs, outputs]: [&mut WindowStarts; 2],
         loops: &mut Loops,
     ) -> Option<()> {
         inputs.push(0);
@@ -141,7 +141,7 @@ impl Groups {
         outputs.push(0);
         for mut member in self.down.members.iter().copied() {
             if member.src < 0 {
-                axes::flip(&mut member, &mut loops.first.dst, &mut loops.first.src);
+                member.flip(&mut loops.first.dst, &mut loops.first.src);
             }
             repeat(outputs, (1..member.len as isize).map(|at| at * member.dst))?;
         }

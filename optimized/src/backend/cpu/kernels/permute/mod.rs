@@ -26,11 +26,11 @@ use super::loops::{Loops, Tile};
 use super::transpose::within_lanes;
 use super::{Ahead, before_store, rarely};
 use crate::backend::cpu::isa::{
-    self, Entry, LANE, PermuteKernel, Permutes, Store, VECTOR, WIDEST, Windows,
+    self, Entry, LANE, PermuteKernel, Permutes, VECTOR, WIDEST, WindowStore, Windows,
 };
 
 /// Where windows start, from a tile's offset.
-type Table = ArrayVec<i32, { groups::LONGEST + WIDEST }>;
+type WindowStarts = ArrayVec<i32, { groups::LONGEST + WIDEST }>;
 
 /// The plan for a whole layout.
 #[derive(Clone, Default)]
@@ -39,8 +39,8 @@ pub(in crate::backend::cpu) struct Permute {
     windows: Windows,
     pub loops: Loops,
     /// A tile takes consecutive entries of each. The last input is repeated to fill any lane.
-    inputs: Table,
-    outputs: Table,
+    inputs: WindowStarts,
+    outputs: WindowStarts,
     /// The lanes that a tile loads, and the inputs from the first of one lane to the first of the next.
     lanes: usize,
     lane_step: usize,
@@ -53,7 +53,7 @@ pub(in crate::backend::cpu) struct Permute {
 
 impl Permute {
     /// # Safety
-    /// The pointers are valid for the axes and liberties that this was planned with, and its sides lie apart.
+    /// The pointers are valid for the axes and permissions that this was planned with, and its sides lie apart.
     #[inline]
     pub unsafe fn run(&self, dst: *mut u8, src: *const u8) {
         // SAFETY: the caller's promise.
@@ -89,8 +89,10 @@ impl PermuteKernel for Direct {
                 };
             }
             match permute.windows.store {
-                Store::Whole | Store::Pieces if V::BYTES == VECTOR => each!(Store::Pieces),
-                _ => each!(Store::Any),
+                WindowStore::Whole | WindowStore::Pieces if V::BYTES == VECTOR => {
+                    each!(WindowStore::Pieces)
+                }
+                _ => each!(WindowStore::Any),
             }
         }
     }
@@ -107,16 +109,16 @@ impl<const CELL: usize, const N: usize> PermuteKernel for Transposed<CELL, N> {
         // SAFETY: the caller's promise, and any window can be stored in the last way.
         unsafe {
             match permute.windows.store {
-                Store::Whole if V::BYTES == VECTOR => {
-                    Self::tiles::<V>(dst, src, permute, Store::Whole)
+                WindowStore::Whole if V::BYTES == VECTOR => {
+                    Self::tiles::<V>(dst, src, permute, WindowStore::Whole)
                 }
-                Store::Pieces if V::BYTES == VECTOR => {
-                    Self::tiles::<V>(dst, src, permute, Store::Pieces)
+                WindowStore::Pieces if V::BYTES == VECTOR => {
+                    Self::tiles::<V>(dst, src, permute, WindowStore::Pieces)
                 }
-                Store::Blended if V::BYTES == VECTOR => {
-                    Self::tiles::<V>(dst, src, permute, Store::Blended)
+                WindowStore::Blended if V::BYTES == VECTOR => {
+                    Self::tiles::<V>(dst, src, permute, WindowStore::Blended)
                 }
-                _ => Self::tiles::<V>(dst, src, permute, Store::Any),
+                _ => Self::tiles::<V>(dst, src, permute, WindowStore::Any),
             }
         }
     }
@@ -124,7 +126,12 @@ impl<const CELL: usize, const N: usize> PermuteKernel for Transposed<CELL, N> {
 
 impl<const CELL: usize, const N: usize> Transposed<CELL, N> {
     #[inline(always)]
-    unsafe fn tiles<V: Permutes>(dst: *mut u8, src: *const u8, permute: &Permute, store: Store) {
+    unsafe fn tiles<V: Permutes>(
+        dst: *mut u8,
+        src: *const u8,
+        permute: &Permute,
+        store: WindowStore,
+    ) {
         let Permute {
             lanes,
             lane_step,
@@ -175,7 +182,7 @@ impl<const CELL: usize, const N: usize> Transposed<CELL, N> {
 /// # Safety
 /// The table has `len` entries from `first`.
 #[inline(always)]
-unsafe fn entries(table: &Table, first: usize, len: usize) -> &[i32] {
+unsafe fn entries(table: &WindowStarts, first: usize, len: usize) -> &[i32] {
     debug_assert!(first + len <= table.len());
     // SAFETY: the caller's promise.
     unsafe { std::slice::from_raw_parts(table.as_ptr().add(first), len) }

@@ -2,10 +2,10 @@
 
 use super::groups::Groups;
 use super::shape::Shape;
-use super::{Direct, Permute, Table, Transposed, shuffles};
-use crate::backend::cpu::copy::axes::{self, SRC};
-use crate::backend::cpu::copy::job::Liberties;
+use super::{Direct, Permute, Transposed, WindowStarts, shuffles};
+use crate::backend::cpu::axes::{self, SRC};
 use crate::backend::cpu::isa::{InstructionSet, LANE};
+use crate::backend::cpu::kernels::Permissions;
 use crate::backend::cpu::kernels::loops::Offsets;
 use crate::backend::cpu::steering::Kernel;
 use crate::backend::cpu::tuning::Tuning;
@@ -16,7 +16,7 @@ const WINDOWS_AHEAD: usize = 16;
 
 /// Adds an outer axis to `table`, given the offsets of its positions after the first. `None` if one does not fit.
 #[inline(always)]
-pub(super) fn repeat(table: &mut Table, shifts: impl Iterator<Item = isize>) -> Option<()> {
+pub(super) fn repeat(table: &mut WindowStarts, shifts: impl Iterator<Item = isize>) -> Option<()> {
     let inner = table.len();
     for shift in shifts {
         for index in 0..inner {
@@ -32,20 +32,20 @@ impl Permute {
         &mut self,
         axes: &[Axis],
         width: usize,
-        liberties: Liberties,
+        permissions: Permissions,
         tuning: Tuning,
     ) -> Option<Kernel> {
         debug_assert!(width <= LANE && !axes.is_empty() && self.inputs.is_empty());
         let (isa, items) = (tuning.isa, axes::count(axes));
         let mut shape = Shape::default();
-        shape.choose(axes, isa, width, liberties);
+        shape.choose(axes, isa, width, permissions);
         let mut groups = tuning
             .looks_for_groups(items)
             .then(|| Groups::new(axes))
             .flatten();
         if let Some(found) = &groups {
             let mut joined = Shape::default();
-            joined.choose(&found.block(), isa, width, liberties);
+            joined.choose(&found.block(), isa, width, permissions);
             joined.cycles = joined.cycles.saturating_mul(found.count_blocks(axes));
             if joined.cycles < shape.cycles {
                 shape = joined;
@@ -78,7 +78,7 @@ impl Permute {
             self.whole_lanes_until = match self.windows.src.elements {
                 // The window is a lane already.
                 0xffff => isize::MAX,
-                _ if liberties.read_gaps => {
+                _ if permissions.read_gaps => {
                     let furthest = self
                         .inputs
                         .iter()

@@ -1,7 +1,7 @@
 //! Chooses the part of a layout that goes through the registers at once.
 
-use crate::backend::cpu::copy::job::Liberties;
 use crate::backend::cpu::isa::{InstructionSet, LANE, VECTOR, WIDEST, Window};
+use crate::backend::cpu::kernels::Permissions;
 use crate::layout::strided::{PerAxis, sort_axes};
 use crate::plan::Axis;
 
@@ -76,7 +76,7 @@ impl Shape {
         axes: &[Axis],
         isa: InstructionSet,
         width: usize,
-        liberties: Liberties,
+        permissions: Permissions,
     ) {
         self.cuts.extend(axes.iter().rev().map(|&axis| Cut {
             axis,
@@ -90,8 +90,8 @@ impl Shape {
             isa,
             width: width as u8,
             gaps: (
-                isa.has_masks() || liberties.blend,
-                isa.has_masks() || liberties.read_gaps,
+                isa.has_masks() || permissions.blend,
+                isa.has_masks() || permissions.read_gaps,
             ),
             source_order: moving.collect(),
         };

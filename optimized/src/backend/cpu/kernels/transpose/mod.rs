@@ -7,7 +7,6 @@ mod triples;
 use self::triples::Triples;
 use super::before_store;
 use super::loops::{Loops, Offsets, Tile};
-use crate::backend::cpu::copy::axes;
 use crate::backend::cpu::isa::{self, Entry, InstructionSet, LANE, LINE, PermuteKernel, Permutes};
 use crate::plan::Axis;
 
@@ -66,11 +65,7 @@ impl Transpose {
         }
 
         if down.src < 0 {
-            axes::flip(
-                &mut down,
-                &mut self.loops.first.dst,
-                &mut self.loops.first.src,
-            );
+            down.flip(&mut self.loops.first.dst, &mut self.loops.first.src);
         }
         self.loops.add(Offsets::of(across), across.len, columns);
         self.loops.add(

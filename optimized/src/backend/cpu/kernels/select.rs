@@ -1,0 +1,151 @@
+//! Stores elements where a mask is true (U4).
+//!
+//! A stretch of 64 entries becomes a word. If that is 0, the other two operands are not even fetched. Otherwise contiguous
+//! elements go through masked stores, or are blended where the others may be rewritten (S10). Any other layout takes a
+//! store for each bit.
+
+use std::hint::{black_box, select_unpredictable};
+use std::marker::PhantomData;
+use std::ops::BitOr;
+
+use super::index::masks::{STRETCH, stretch_bits};
+use super::{Input, walk};
+use crate::backend::cpu::isa::{Entry, InstructionSet, Vector, VectorKernel};
+use crate::plan::Axis;
+
+/// The elements to choose from.
+#[derive(Clone, Copy)]
+pub(in crate::backend::cpu) struct Selection {
+    pub rows: Axis,
+    pub columns: Axis,
+    pub mask: Input,
+    /// Whether an element that the mask leaves out may be rewritten with its own value.
+    pub blends: bool,
+}
+
+/// The kernel for elements of `width` bytes. Its destination lies apart from the rest.
+pub(in crate::backend::cpu) fn kernel(isa: InstructionSet, width: usize) -> Entry<Selection> {
+    match width {
+        1 => isa.entry::<Select<u8, 1>>(),
+        2 => isa.entry::<Select<u16, 2>>(),
+        4 => isa.entry::<Select<u32, 4>>(),
+        8 => isa.entry::<Select<u64, 8>>(),
+        _ => isa.narrow_entry::<Select<u128, 16>>(),
+    }
+}
+
+/// `T` has `W` bytes.
+struct Select<T, const W: usize>(PhantomData<T>);
+
+trait Word: Copy + Default + BitOr<Output = Self> {}
+
+impl<T: Copy + Default + BitOr<Output = T>> Word for T {}
+
+impl<T: Word, const W: usize> Select<T, W> {
+    /// Stores the elements of a whole stretch that `bits` choose, if it can do so in vectors. Says whether it did.
+    ///
+    /// # Safety
+    /// `V`'s instructions are available, and each pointer has a stretch of contiguous elements.
+    #[inline(always)]
+    unsafe fn in_vectors<V: Vector>(
+        dst: *mut u8,
+        src: *const u8,
+        bits: u64,
+        blended_by: Option<(*const u8, T)>,
+    ) -> bool {
+        // SAFETY: each access lies in the stretch, and one that the mask leaves out is made only if it may be blended.
+        unsafe {
+            if V::HAS_MASKS {
+                for at in (0..STRETCH).step_by(V::BYTES / W) {
+                    V::load(src.add(at * W)).store_where::<W>(dst.add(at * W), bits >> at);
+                }
+            } else if bits == u64::MAX {
+                src.copy_to_nonoverlapping(dst, STRETCH * W);
+            } else if let Some((mask, zero)) = blended_by.filter(|_| V::IN_GROUPS && W <= 8) {
+                let (elements, values) = (dst.cast::<T>(), src.cast::<T>());
+                let entries = mask.cast::<[u8; STRETCH]>().read();
+                for (at, entry) in entries.into_iter().enumerate() {
+                    let (old, new) = (
+                        elements.add(at).read_unaligned(),
+                        values.add(at).read_unaligned(),
+                    );
+                    (elements.add(at)).write_unaligned(select_unpredictable(
+                        entry != 0,
+                        new,
+                        old | zero,
+                    ));
+                }
+            } else {
+                return false;
+            }
+        }
+        true
+    }
+}
+
+impl<T: Word, const W: usize> VectorKernel for Select<T, W> {
+    type Args = Selection;
+
+    #[inline(always)]
+    unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, selection: &Selection) {
+        let Selection {
+            rows,
+            columns,
+            mut mask,
+            blends,
+        } = *selection;
+        let is_contiguous = columns.dst == W as isize && [0, W as isize].contains(&columns.src);
+        // A compiler that sees an element kept makes a masked store of it, which under AVX2 is several times slower.
+        let zero = (blends && mask.column_stride == 1).then(|| black_box(T::default()));
+        let mut repeated = std::mem::MaybeUninit::<[T; STRETCH]>::uninit();
+        for (dst, src) in walk(rows, dst, src) {
+            let entries = mask.first;
+            mask.first = entries.wrapping_offset(mask.row_stride);
+            // SAFETY: it is one of the rows, in every operand, and each stretch lies within it.
+            unsafe {
+                if mask.column_stride == 0 && *entries == 0 {
+                    continue;
+                }
+                if mask.column_stride == 0 && (columns.dst, columns.src) == (W as isize, W as isize)
+                {
+                    src.copy_to_nonoverlapping(dst, columns.len * W);
+                    continue;
+                }
+                // One value becomes a stretch that never moves on, so that one loop serves for both.
+                let src = match columns.src == 0 && columns.len >= STRETCH {
+                    true => repeated
+                        .write([src.cast::<T>().read_unaligned(); STRETCH])
+                        .as_ptr()
+                        .cast(),
+                    false => src,
+                };
+                for first in (0..columns.len).step_by(STRETCH) {
+                    let (len, first) = (STRETCH.min(columns.len - first), first as isize);
+                    let entries = entries.offset(first * mask.column_stride);
+                    let mut bits = stretch_bits::<V>(entries, mask.column_stride, len);
+                    let (dst, src) = (
+                        dst.offset(first * columns.dst),
+                        src.offset(first * columns.src),
+                    );
+                    let blended_by = zero.map(|zero| (entries, zero));
+                    // A few elements cost fewer lines one by one.
+                    if is_contiguous
+                        && len == STRETCH
+                        && bits.count_ones() as usize > W / 2
+                        && Self::in_vectors::<V>(dst, src, bits, blended_by)
+                    {
+                        continue;
+                    }
+                    while bits != 0 {
+                        let at = bits.trailing_zeros() as isize;
+                        let value = src.offset(at * columns.src).cast::<T>().read_unaligned();
+                        dst.offset(at * columns.dst)
+                            .cast::<T>()
+                            .write_unaligned(value);
+                        bits &= bits - 1;
+                    }
+                }
+            }
+        }
+    }
+}
