@@ -282,10 +282,8 @@ impl Route {
             self.room.0 |= moving(mask).0;
         }
         // SAFETY: the job's mask is readable.
-        if value_is_short
-            && !is_buffered
-            && !mask.is_some_and(|mask| unsafe { is_sparse(job, mask) })
-        {
+        let is_sparse = |mask| unsafe { is_sparse(job, mask) };
+        if value_is_short && !is_buffered && !mask.is_some_and(is_sparse) {
             self.buffer(Content::Source, job.src_width);
         }
         if value_is_short || short_mask.is_some() {

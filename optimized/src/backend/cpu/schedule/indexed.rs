@@ -20,8 +20,8 @@ use crate::plan::Direction;
 pub(super) unsafe fn run(job: &mut Job) -> Result<()> {
     // The job looks its offsets up in this list from here on.
     let _list = match job.indexing {
-        // SAFETY: the job is valid.
         Some(it) if it.drops_overwritten && job.may_repeat() => {
+            // SAFETY: the job is valid.
             Some(unsafe { overwritten::pad(job)? })
         }
         _ => None,
