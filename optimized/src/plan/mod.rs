@@ -33,6 +33,7 @@ pub struct Plan {
     /// Outermost first. No `len` is 1, and no two neighbours could merge. After any [positions](Indexing), `dst` strides are
     /// positive and descending.
     pub(crate) axes: Axes,
+    /// Any mask, scale and offset, and then any index arrays.
     pub(crate) operands: SmallVec<[Operand; 3]>,
     pub(crate) indexing: Option<Indexing>,
     pub(crate) dst_type: DType,

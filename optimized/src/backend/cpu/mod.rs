@@ -1,8 +1,9 @@
 //! The host's back end. Each of these imports only those after it:
 //!
-//! - `small` makes the copies that are not worth choosing a kernel for, and `schedule` orders and shares all other writes.
+//! - `small` and `single` make the writes that would be over before they were planned, and `schedule` orders and shares the rest.
 //!   `check` and `sum` are the range check and the sums of a gradient.
 //! - `nest` is the loop nest that a thread runs them in, and `copier` the choice of a kernel that only moves bits.
+//!   `planes` and `lookup` lead the other kernels over a tile.
 //! - `kernels` are the inner loops, written against the vector operations of `isa`.
 
 mod axes;
@@ -10,8 +11,11 @@ mod check;
 mod copier;
 pub(crate) mod isa;
 mod kernels;
+mod lookup;
 mod nest;
+mod planes;
 mod schedule;
+mod single;
 mod small;
 #[cfg_attr(
     not(feature = "testing"),
@@ -29,7 +33,7 @@ use std::mem::MaybeUninit;
 
 use self::kernels::index::masks::{OVERRUN, PackedMask};
 use self::nest::job::Job;
-use self::nest::lookup::for_each_position;
+use self::nest::positions::for_each_position;
 use self::tuning::Tuning;
 use crate::backend::{Backend, Cpu, Device, Queue, reserve, temporary};
 use crate::layout::broadcast::check_position_count;
@@ -209,7 +213,11 @@ unsafe fn run(plan: &Plan) -> Result<()> {
     debug_assert!(plan.is_sound(), "{plan:?}");
     // SAFETY: the plan's operands are reachable, and its arrays checked.
     unsafe {
-        if plan.is_copy() && small::run(plan) {
+        let is_done = match plan.is_copy() {
+            true => small::run(plan),
+            false => single::run(plan)?,
+        };
+        if is_done {
             return Ok(());
         }
         schedule::run(plan, Tuning::current())

@@ -1,10 +1,12 @@
 //! AVX-512 with byte permutes (VBMI).
 
 use std::arch::x86_64::*;
+use std::mem::transmute;
 
 use super::avx2::Ymm;
 use super::{
-    LANE, PermuteKernel, Permutes, Vector, VectorKernel, WIDEST, WindowStore, Windows, reversal,
+    LANE, PermuteKernel, Permutes, VECTOR, Vector, VectorKernel, WIDEST, WindowStore, Windows,
+    reversal,
 };
 
 #[derive(Clone, Copy)]
@@ -53,6 +55,32 @@ impl Vector for Zmm {
                 4 => _mm512_mask_storeu_epi32(dst.cast(), bits as u16, self.0),
                 _ => _mm512_mask_storeu_epi64(dst.cast(), bits as u8, self.0),
             }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn signed_bytes(sizes: [u32; VECTOR], signs: [f32; VECTOR]) -> [u8; VECTOR] {
+        /// Byte `BYTE` of each element of two vectors.
+        const fn every_fourth<const BYTE: u8>() -> [u8; WIDEST] {
+            let (mut indices, mut at) = ([0; WIDEST], 0);
+            while at < VECTOR {
+                indices[at] = 4 * at as u8 + BYTE;
+                at += 1;
+            }
+            indices
+        }
+
+        // SAFETY: the instructions are available, and any bits are vectors or bytes.
+        unsafe {
+            let [lowest, highest] = transmute::<[[u8; WIDEST]; 2], [__m512i; 2]>(
+                const { [every_fourth::<0>(), every_fourth::<3>()] },
+            );
+            let [a, b] = transmute::<[u32; VECTOR], [__m512i; 2]>(sizes);
+            let [c, d] = transmute::<[f32; VECTOR], [__m512i; 2]>(signs);
+            let sizes = _mm512_castsi512_si256(_mm512_permutex2var_epi8(a, lowest, b));
+            let signs = _mm512_castsi512_si256(_mm512_permutex2var_epi8(c, highest, d));
+            let bytes = _mm256_or_si256(sizes, _mm256_and_si256(signs, _mm256_set1_epi8(i8::MIN)));
+            transmute::<__m256i, [u8; VECTOR]>(bytes)
         }
     }
 

@@ -80,6 +80,18 @@ pub(super) struct Input {
     pub column_stride: isize,
 }
 
+impl Input {
+    /// The same element everywhere.
+    #[inline(always)]
+    pub fn constant<T>(element: &'static T) -> Self {
+        Self {
+            first: std::ptr::from_ref(element).cast(),
+            row_stride: 0,
+            column_stride: 0,
+        }
+    }
+}
+
 /// Two axes of items, each `width` bytes in the destination.
 #[derive(Clone, Copy)]
 pub(super) struct Block {

@@ -10,7 +10,7 @@ use std::ops::BitOr;
 
 use super::index::masks::{STRETCH, stretch_bits};
 use super::{Input, walk};
-use crate::backend::cpu::isa::{Entry, InstructionSet, Vector, VectorKernel};
+use crate::backend::cpu::isa::{Entry, InstructionSet, LINE, Vector, VectorKernel};
 use crate::plan::Axis;
 
 /// The elements to choose from.
@@ -119,8 +119,17 @@ impl<T: Word, const W: usize> VectorKernel for Select<T, W> {
                         .cast(),
                     false => src,
                 };
-                for first in (0..columns.len).step_by(STRETCH) {
-                    let (len, first) = (STRETCH.min(columns.len - first), first as isize);
+                // A long row takes a short first step, so that its stores are aligned.
+                let skew = if columns.len >= 16 * STRETCH {
+                    dst.addr() % LINE / W
+                } else {
+                    0
+                };
+                let (mut end, mut len) = (0, if skew == 0 { STRETCH } else { LINE / W - skew });
+                while end < columns.len {
+                    let first = end as isize;
+                    let len = std::mem::replace(&mut len, STRETCH).min(columns.len - end);
+                    end += len;
                     let entries = entries.offset(first * mask.column_stride);
                     let mut bits = stretch_bits::<V>(entries, mask.column_stride, len);
                     let (dst, src) = (

@@ -8,8 +8,8 @@
 //! Every kernel takes any strides, so a buffer is only ever there to make rows long and contiguous, or to keep S9.
 
 pub(super) mod job;
-pub(super) mod lookup;
 pub(super) mod pipeline;
+pub(super) mod positions;
 pub(super) mod route;
 mod stage;
 pub(super) mod tiles;

@@ -5,11 +5,10 @@ use std::ptr;
 use arrayvec::ArrayVec;
 
 use super::job::Job;
-use super::lookup::look_up;
 use super::route::{Content, Packing, Route, moving};
-use super::stage::{Addresses, Loops, RowKernel, Stage, TableLoops};
+use super::stage::{Addresses, Loops, Stage, TableLoops};
 use super::tiles::{Order, Tile};
-use crate::backend::cpu::axes::{Axes, AxisSet};
+use crate::backend::cpu::axes::{self, Axes, AxisSet};
 use crate::backend::cpu::copier::Copier;
 use crate::backend::cpu::kernels::cast::Cast;
 use crate::backend::cpu::kernels::index::table::OffsetTable;
@@ -39,15 +38,16 @@ pub(in crate::backend::cpu) unsafe fn run(
         &Workspace::default(),
     );
     let tiling = route.tiling(job, order, most);
+    let whole = &tiling.whole_tile(&job.axes);
     let planner = Planner {
         job,
         route,
         workspace,
-        buffers: route.buffers(job, &tiling.whole_tile(&job.axes), workspace),
+        buffers: route.buffers(whole, workspace),
     };
     let mut state = State {
         table: OffsetTable::HERE,
-        room: planner.buffers[5].cast(),
+        room: job.table_room(axes::count(&whole[..job.position_axes()]), workspace),
         last: None,
         strays: false,
     };
@@ -116,7 +116,7 @@ struct Pipeline<'w>(ArrayVec<Step<'w>, 7>);
 /// What one tile leaves for the next.
 struct State {
     table: OffsetTable,
-    room: *mut isize,
+    room: Option<*mut isize>,
     /// The shape and the starts of the tile that the buffers hold.
     last: Option<(usize, [usize; MAX_RANK])>,
     strays: bool,
@@ -151,7 +151,7 @@ impl Pipeline<'_> {
             }
             if let Stage::LookUp = step.stage {
                 // SAFETY: it is a tile of the job, and the room is that of a whole tile's table.
-                let (table, strays) = unsafe { look_up(job, tile, state.room) };
+                let (table, strays) = unsafe { tile.look_up(job, state.room) };
                 (state.table, state.strays) = (table, state.strays | strays);
                 continue;
             }
@@ -179,7 +179,7 @@ struct Planner<'a, 'w> {
     job: &'a Job,
     route: &'a Route,
     workspace: &'w Workspace,
-    buffers: [*mut u8; 6],
+    buffers: [*mut u8; 5],
 }
 
 const NOWHERE: Start = Start {
@@ -233,7 +233,7 @@ impl<'w> Planner<'_, 'w> {
                 false => self.copy(pipeline, tile, &packed, value),
             }
             value = &packed;
-        } else if gathers {
+        } else if gathers && !job.converts {
             return self.transfer(pipeline, tile, dst, value);
         }
         if job.converts {
@@ -291,33 +291,14 @@ impl<'w> Planner<'_, 'w> {
             self.copy(pipeline, tile, &packed, &mask);
             mask = packed;
         }
-        let select = select::kernel(isa, job.dst_width);
-        if !scatters && combine.is_none() {
-            return pipeline.push_loops(tile, dst, value, &[Some(&mask)], |loops| {
-                Stage::Select(select, loops)
-            });
-        }
-        // The number of each position in the table. Positions keep their order, so these loops are only merged.
-        let of_positions = AxisSet(if scatters {
-            (1 << job.position_axes()) - 1
-        } else {
-            0
-        });
-        let mut loops = Loops {
-            axes: paired(tile, dst, value),
-            others: [mask.strides, route.layout(tile, of_positions, 1).0]
-                .map(beside)
-                .into(),
-        };
-        nest::merge(&mut loops.axes, &mut loops.others, 0..tile.len());
-        let kernel = combine.map_or(RowKernel::Select(select), RowKernel::Combine);
-        pipeline.push(
-            Stage::MaskedRows(kernel, loops),
-            dst,
-            value,
-            (0, 0),
-            [mask.start, NOWHERE],
+        let (mask, follows) = (
+            &[(Role::Mask, Some(&mask))],
+            scatters.then_some(job.position_axes()),
         );
+        pipeline.push_loops(tile, [dst, value], mask, follows, |loops| match combine {
+            Some(kernel) => Stage::CombineWhere(kernel, loops),
+            None => Stage::Select(select::kernel(isa, job.dst_width), loops),
+        });
     }
 
     /// A scale or an offset, in the working type.
@@ -418,12 +399,19 @@ impl<'w> Planner<'_, 'w> {
         src: &Array,
         factors: [Option<&Array>; 2],
     ) {
-        self.job.tuning.record(Kernel::Cast);
+        let job = self.job;
+        job.tuning.record(Kernel::Cast);
         let scales = factors.iter().any(Option::is_some);
-        let cast = Cast::new(self.job.tuning.isa, src.dtype, dst.dtype, scales);
-        let lacks_scale = scales && factors[0].is_none();
-        pipeline.push_loops(tile, dst, src, &factors, |loops| {
-            Stage::Convert(cast, loops, lacks_scale)
+        let cast = Cast::new(job.tuning.isa, src.dtype, dst.dtype, scales);
+        let follows = match job.direction() {
+            Some(Direction::Scatter) => dst.start.base == Base::Destination,
+            Some(Direction::Gather) => src.start.base == Base::Source,
+            None => false,
+        };
+        let factors = &[(Role::Scale, factors[0]), (Role::Offset, factors[1])];
+        let follows = follows.then_some(job.position_axes());
+        pipeline.push_loops(tile, [dst, src], factors, follows, |loops| {
+            Stage::Convert(cast, loops)
         });
     }
 }
@@ -448,28 +436,39 @@ impl<'w> Pipeline<'w> {
         });
     }
 
-    /// Adds a stage that may take its elements in any order.
+    /// Adds a stage that may take its elements in any order, but for any `position_axes` along which it follows the table.
     #[inline(always)]
     fn push_loops(
         &mut self,
         tile: &[Axis],
-        dst: &Array,
-        src: &Array,
-        others: &[Option<&Array>],
+        [dst, src]: [&Array; 2],
+        others: &[(Role, Option<&Array>)],
+        position_axes: Option<usize>,
         stage: impl FnOnce(Loops) -> Stage<'w>,
     ) {
-        let (mut loops, mut starts) = (Loops::default(), [NOWHERE; 2]);
-        loops.axes = paired(tile, dst, src);
-        for other in others.iter().flatten() {
-            loops.others.push(beside(other.strides.clone()));
-        }
-        let offsets = nest::simplify(&mut loops.axes, &mut loops.others, 0);
-        for ((start, other), moved) in starts
-            .iter_mut()
-            .zip(others.iter().flatten())
-            .zip(&loops.others)
-        {
-            *start = other.start.moved(moved.first.addr() as isize);
+        let others = others
+            .iter()
+            .filter_map(|&(role, array)| Some((role, array?)));
+        let operand = |(role, array): (Role, &Array)| Operand {
+            role,
+            first: ptr::null(),
+            strides: array.strides.clone(),
+            dtype: array.dtype,
+            place: Place::Cpu,
+        };
+        let mut loops = Loops {
+            axes: paired(tile, dst, src),
+            operands: others.clone().map(operand).collect(),
+            position_axes,
+        };
+        let offsets = nest::simplify(
+            &mut loops.axes,
+            &mut loops.operands,
+            position_axes.unwrap_or(0),
+        );
+        let mut starts = [NOWHERE; 2];
+        for ((start, (_, array)), operand) in starts.iter_mut().zip(others).zip(&loops.operands) {
+            *start = array.start.moved(operand.first.addr() as isize);
         }
         self.push(stage(loops), dst, src, offsets, starts);
     }
@@ -498,17 +497,6 @@ impl Array {
             dtype,
             width,
         }
-    }
-}
-
-/// A further operand for [`Loops`].
-fn beside(strides: Strides) -> Operand {
-    Operand {
-        role: Role::Mask,
-        first: ptr::null(),
-        strides,
-        dtype: DType::Bool,
-        place: Place::Cpu,
     }
 }
 

@@ -1,7 +1,6 @@
 //! Which operands of a job go through a buffer, and how those buffers are laid out.
 
 use super::job::Job;
-use super::lookup::{most_positions, own_table_scale, table_bytes};
 use super::tiles::{Order, Tiling};
 use crate::DType;
 use crate::backend::cpu::axes::{self, AxisSet};
@@ -13,6 +12,9 @@ use crate::plan::{Axis, Direction, Operand, Role, Strides};
 
 /// A row of so many elements leaves a store kernel nothing to gain from a longer one.
 const LONG_ROW: usize = 128;
+
+/// So many elements pay for a call of a conversion.
+const LONG_BLOCK: usize = 256;
 
 /// The side whose order the buffers take, and which therefore moves in long runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -157,8 +159,24 @@ impl Route {
     /// Whether the conversion writes the destination itself, and otherwise the order of its buffer.
     fn plan_conversion(&mut self, job: &Job, (order, packing): (Order, Packing), is_large: bool) {
         let repeats = job.len() / self.room_len(&job.axes);
+        // A block that is long enough is converted where the table leads, and others side by side in a buffer.
+        let is_long_block = |stride: &dyn Fn(usize) -> isize, width| {
+            job.len() / job.positions() >= LONG_BLOCK
+                && self.run(&job.axes, AxisSet::ALL, stride, width) >= 2 * GROUP
+        };
+        let (may_follow, gathers) = match job.direction() {
+            None => (true, false),
+            Some(Direction::Scatter) => (
+                repeats == 1 && is_long_block(&|axis| job.axes[axis].dst, job.dst_width),
+                false,
+            ),
+            Some(Direction::Gather) => (
+                true,
+                !is_long_block(&|axis| job.axes[axis].src, job.src_width),
+            ),
+        };
         let may_write = job.overwrites()
-            && job.direction() != Some(Direction::Scatter)
+            && may_follow
             && !job.permissions.stream
             && (repeats == 1 || order == Order::Any);
         let reads =
@@ -196,7 +214,7 @@ impl Route {
         } else {
             self.buffer(Content::Converted, job.dst_width);
         }
-        if job.direction() == Some(Direction::Gather) {
+        if gathers {
             self.buffer(Content::Source, job.src_width);
         }
     }
@@ -236,7 +254,8 @@ impl Route {
             job.direction() == Some(Direction::Gather),
         );
         if gathers
-            && (!job.overwrites() || !job.converts && !self.span_positions(job, |axis| axis.dst))
+            && !job.converts
+            && (!job.overwrites() || !self.span_positions(job, |axis| axis.dst))
         {
             self.buffer(Content::Source, job.src_width);
         }
@@ -251,6 +270,7 @@ impl Route {
             _ if !is_large => return,
             false => dst_run.min(LONG_ROW),
             // A transfer needs each item in one piece, and a longer block is worth a copier.
+            true if scatters && job.converts && !self.has(Content::Converted) => return,
             true if scatters && dst_run * job.dst_width <= transfer::WIDEST => dst_run,
             true => return,
         };
@@ -409,7 +429,7 @@ impl Route {
                 .map_or(1, |&index| job.axes[index].len.min(ROWS).min(left));
             let mut for_positions = left / kept_for_rows;
             let spanned = &positions[..self.spanned_position_axes];
-            let is_one_table = take(spanned, most_positions(job), &mut for_positions);
+            let is_one_table = take(spanned, job.most_positions(), &mut for_positions);
             left = for_positions * kept_for_rows;
             take(
                 rows,
@@ -425,20 +445,12 @@ impl Route {
         Tiling::in_order(&job.axes, extents, cut)
     }
 
-    /// Room for each [`Content`] and, last, for the table of a tile.
-    pub fn buffers(&self, job: &Job, tile: &[Axis], workspace: &Workspace) -> [*mut u8; 6] {
-        let (mut buffers, len) = ([std::ptr::null_mut(); 6], self.room_len(tile));
-        for (buffer, width) in buffers
-            .iter_mut()
-            .zip(self.widths)
-            .filter(|&(_, width)| width != 0)
-        {
-            *buffer = workspace.bytes(len * width);
-        }
-        if job.indexing.is_some() && own_table_scale(job).is_none() {
-            buffers[5] = workspace.bytes(table_bytes(axes::count(&tile[..job.position_axes()])));
-        }
-        buffers
+    /// Room for each [`Content`] of a whole `tile`.
+    pub fn buffers(&self, tile: &[Axis], workspace: &Workspace) -> [*mut u8; 5] {
+        self.widths.map(|width| match width {
+            0 => std::ptr::null_mut(),
+            _ => workspace.bytes(self.room_len(tile) * width),
+        })
     }
 }
 

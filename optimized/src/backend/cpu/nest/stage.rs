@@ -3,58 +3,53 @@
 use arrayvec::ArrayVec;
 
 use super::job::Job;
-use super::lookup::packed_mask;
 use super::route::Route;
 use crate::backend::cpu::axes::{self, Axes, UNIT};
 use crate::backend::cpu::copier::Copier;
 use crate::backend::cpu::isa::Entry;
-use crate::backend::cpu::kernels::Input;
-use crate::backend::cpu::kernels::cast::{Cast, CastRows};
+use crate::backend::cpu::kernels::Ahead;
+use crate::backend::cpu::kernels::cast::Cast;
 use crate::backend::cpu::kernels::combine::Updates;
 use crate::backend::cpu::kernels::index::table::OffsetTable;
-use crate::backend::cpu::kernels::index::transfer::{self, Rows, Transfer};
+use crate::backend::cpu::kernels::index::transfer::{self, Transfer};
 use crate::backend::cpu::kernels::next::Next;
 use crate::backend::cpu::kernels::select::Selection;
+use crate::backend::cpu::lookup::packed_mask;
+use crate::backend::cpu::planes::Planes;
 use crate::backend::cpu::steering::Kernel;
 use crate::backend::cpu::workspace::Workspace;
 use crate::plan::{Axis, Direction, Operand, nest};
 
-/// Loops with up to two operands beside the destination and the source. The `first` of each is an offset.
+/// The parts of [`Planes`] that all tiles of one shape share.
 #[derive(Default)]
 pub(super) struct Loops {
     pub axes: Axes,
-    pub others: ArrayVec<Operand, 2>,
+    pub operands: ArrayVec<Operand, 2>,
+    /// If it follows the table: along how many of its axes.
+    pub position_axes: Option<usize>,
 }
 
 impl Loops {
-    /// Calls `visit` with the two innermost axes at each step of the rest. `others` stand in for those that it lacks.
     #[inline(always)]
-    fn for_each_plane(
-        &self,
-        (dst, src): (*mut u8, *const u8),
-        mut others: [Input; 2],
-        mut visit: impl FnMut(*mut u8, *const u8, [Axis; 2], [Input; 2]),
-    ) {
-        let (outer, columns) = axes::split_inner(&self.axes);
-        let (outer, rows) = axes::split_inner(outer);
-        let mut strides: [&[isize]; 2] = [&[0; crate::MAX_RANK]; 2];
-        for (number, other) in self.others.iter().enumerate() {
-            let from_end = |back| other.strides.iter().nth_back(back).copied().unwrap_or(0);
-            (others[number].row_stride, others[number].column_stride) = (from_end(1), from_end(0));
-            strides[number] = &other.strides;
+    fn at(&mut self, job: &Job, at: Addresses, mut ahead: Ahead) -> Planes<'_> {
+        for (operand, first) in self.operands.iter_mut().zip(at.others) {
+            operand.first = first;
         }
-        axes::for_each_offset_with(outer, strides, |to, from, offsets| {
-            let others = [0, 1].map(|number| Input {
-                first: others[number].first.wrapping_offset(offsets[number]),
-                ..others[number]
-            });
-            visit(
-                dst.wrapping_offset(to),
-                src.wrapping_offset(from),
-                [rows, columns],
-                others,
-            )
+        let looked_up = (job.indexing.zip(self.position_axes)).map(|(indexing, axes)| {
+            if job.tuning.is_out_of_cache(indexing.reach) {
+                let (_, Axis { dst, src, .. }) = axes::split_inner(&self.axes[..axes]);
+                ahead = Ahead { dst, src };
+            }
+            (indexing.direction, axes, at.table)
         });
+        Planes {
+            dst: at.dst,
+            src: at.src,
+            axes: &self.axes,
+            operands: &self.operands,
+            looked_up,
+            ahead,
+        }
     }
 }
 
@@ -123,25 +118,18 @@ pub(super) enum Stage<'w> {
     LookUp,
     /// Copies bits.
     Move(&'w mut Copier),
-    /// Its others are the scale and then any offset, or else the offset alone if that is `true`.
-    Convert(Cast, Loops, bool),
-    /// Its other is the mask.
+    /// Converts, with any scale and offset.
+    Convert(Cast, Loops),
+    /// Stores under a mask.
     Select(Entry<Selection>, Loops),
+    /// Combines under a mask.
+    CombineWhere(Entry<Updates>, Loops),
     /// Combines runs along this axis.
     Combine(Entry<Updates>, TableLoops, Axis),
     /// Gathers or scatters items of so many bytes.
     TransferItems(Entry<Transfer>, TableLoops, usize),
     /// Gathers or scatters blocks that are large, or have many pieces.
     TransferBlocks(&'w mut Copier, TableLoops),
-    /// Scatters or combines under a mask, a row at a time. Its others are the mask and the number of the position.
-    MaskedRows(RowKernel, Loops),
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum RowKernel {
-    Select(Entry<Selection>),
-    /// It is called for each run of true entries.
-    Combine(Entry<Updates>),
 }
 
 /// Where a stage finds its operands in one tile.
@@ -197,57 +185,17 @@ impl<'w> Stage<'w> {
         let Addresses {
             dst, src, table, ..
         } = at;
-        let inputs = at.others.map(|first| Input {
-            first,
-            row_stride: 0,
-            column_stride: 0,
-        });
         // SAFETY: each kernel gets a part of the tile, and every offset that the table keeps leads to a block of `x`.
         unsafe {
             match self {
                 Self::LookUp => {}
                 Self::Move(copier) => copier.run_before(dst, src, next),
-                Self::Convert(cast, loops, lacks_scale) => {
-                    let mut factors = cast.identity();
-                    factors.rotate_left(usize::from(*lacks_scale));
-                    factors[..loops.others.len()].copy_from_slice(&inputs[..loops.others.len()]);
-                    loops.for_each_plane(
-                        (dst, src),
-                        factors,
-                        |dst, src, [rows, columns], [a, b]| {
-                            let (factors, ahead) =
-                                (if *lacks_scale { [b, a] } else { [a, b] }, next.ahead);
-                            cast.run(
-                                dst,
-                                src,
-                                &CastRows {
-                                    rows,
-                                    columns,
-                                    factors,
-                                    ahead,
-                                },
-                            )
-                        },
-                    );
-                }
-                Self::Select(kernel, loops) => {
-                    let blends = job.owns_unselected;
-                    loops.for_each_plane(
-                        (dst, src),
-                        inputs,
-                        |dst, src, [rows, columns], [mask, _]| {
-                            kernel(
-                                dst,
-                                src,
-                                &Selection {
-                                    rows,
-                                    columns,
-                                    mask,
-                                    blends,
-                                },
-                            )
-                        },
-                    );
+                Self::Convert(cast, loops) => loops.at(job, at, next.ahead).convert(cast),
+                Self::Select(kernel, loops) => loops
+                    .at(job, at, next.ahead)
+                    .select(*kernel, job.owns_unselected),
+                Self::CombineWhere(kernel, loops) => {
+                    loops.at(job, at, next.ahead).combine_where(*kernel)
                 }
                 Self::Combine(kernel, loops, columns) => {
                     let scatters = job.direction() == Some(Direction::Scatter);
@@ -267,7 +215,6 @@ impl<'w> Stage<'w> {
                     transfer_items(job, *kernel, loops, *width, at)
                 }
                 Self::TransferBlocks(copier, loops) => transfer_blocks(job, copier, loops, at),
-                Self::MaskedRows(kernel, loops) => masked_rows(job, *kernel, loops, at),
             }
         }
     }
@@ -282,29 +229,22 @@ unsafe fn transfer_items(
     width: usize,
     at: Addresses,
 ) {
-    let (table, scatters) = (at.table, job.direction() == Some(Direction::Scatter));
-    let Axis { len, dst, src } = loops.rows;
-    let (indexed, listed) = if scatters { (dst, src) } else { (src, dst) };
+    let Some(direction) = job.direction() else {
+        return;
+    };
     // SAFETY: the table is that of the tile, and each offset that it keeps has an item in each row.
     unsafe {
         let transfer = Transfer {
-            table,
-            step: loops.step,
-            rows: Rows {
-                len,
-                indexed,
-                listed,
-            },
-            width,
-            prefetches: loops.is_out_of_cache && table.is_scattered(width),
+            prefetches: loops.is_out_of_cache && at.table.is_scattered(width),
             ascends: packed_mask(job).is_some_and(|mask| mask.ascends_by(width)),
+            ..Transfer::new(direction, loops.rows, (at.table, loops.step), width)
         };
         axes::for_each_offset(&loops.outer, |to, from| {
-            let (dst, src) = (at.dst.wrapping_offset(to), at.src.wrapping_offset(from));
-            match scatters {
-                true => kernel(dst, src, &transfer),
-                false => kernel(src.cast_mut(), dst, &transfer),
-            }
+            transfer.run(
+                kernel,
+                at.dst.wrapping_offset(to),
+                at.src.wrapping_offset(from),
+            )
         });
     }
 }
@@ -339,80 +279,4 @@ unsafe fn transfer_blocks(job: &Job, copier: &mut Copier, loops: &TableLoops, at
             }
         }
     });
-}
-
-/// # Safety
-/// As [`Stage::run`].
-#[inline(never)]
-unsafe fn masked_rows(job: &Job, kernel: RowKernel, loops: &Loops, at: Addresses) {
-    let [mask, numbers] = [&loops.others[0].strides[..], &loops.others[1].strides[..]];
-    // A row lies at one position.
-    let (outer, columns) = match numbers.last() {
-        Some(0) => axes::split_inner(&loops.axes),
-        _ => (&loops.axes[..], UNIT),
-    };
-    let table = match job.direction() {
-        Some(Direction::Scatter) => at.table,
-        _ => OffsetTable::HERE,
-    };
-    let column_stride = mask.get(outer.len()).copied().unwrap_or(0);
-    // SAFETY: it is a row of the tile in every operand, at a position of the table.
-    axes::for_each_offset_with(
-        outer,
-        [mask, numbers],
-        |to, from, [entry, position]| unsafe {
-            let Some(offset) = table.get_if_kept(position as usize) else {
-                return;
-            };
-            let (dst, src, first) = (
-                at.dst.offset(to + offset),
-                at.src.offset(from),
-                at.others[0].offset(entry),
-            );
-            let combine = match kernel {
-                RowKernel::Combine(combine) => combine,
-                RowKernel::Select(select) => {
-                    let mask = Input {
-                        first,
-                        row_stride: 0,
-                        column_stride,
-                    };
-                    let blends = job.owns_unselected;
-                    return select(
-                        dst,
-                        src,
-                        &Selection {
-                            rows: UNIT,
-                            columns,
-                            mask,
-                            blends,
-                        },
-                    );
-                }
-            };
-            let is_true = |column: &usize| *first.offset(*column as isize * column_stride) != 0;
-            let mut end = 0;
-            while let Some(start) = (end..columns.len).find(is_true) {
-                end = (start + 1..columns.len)
-                    .find(|column| !is_true(column))
-                    .unwrap_or(columns.len);
-                let updates = Updates {
-                    table: OffsetTable::HERE,
-                    step: 0,
-                    rows: UNIT,
-                    columns: Axis {
-                        len: end - start,
-                        ..columns
-                    },
-                    prefetches: false,
-                };
-                let start = start as isize;
-                combine(
-                    dst.offset(start * columns.dst),
-                    src.offset(start * columns.src),
-                    &updates,
-                );
-            }
-        },
-    );
 }

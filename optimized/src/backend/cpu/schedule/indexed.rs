@@ -6,9 +6,10 @@ use super::overwritten;
 use crate::Result;
 use crate::backend::cpu::axes::{self, DST, SRC};
 use crate::backend::cpu::isa::LINE;
+use crate::backend::cpu::lookup::strayed;
 use crate::backend::cpu::nest::job::{Job, Owner};
-use crate::backend::cpu::nest::lookup::for_each_position;
 use crate::backend::cpu::nest::pipeline;
+use crate::backend::cpu::nest::positions::for_each_position;
 use crate::backend::cpu::nest::route::Packing;
 use crate::backend::cpu::nest::tiles::Order;
 use crate::backend::cpu::steering::Kernel;
@@ -36,11 +37,7 @@ pub(super) unsafe fn run(job: &mut Job) -> Result<()> {
         })
     };
     if strays.into_inner() {
-        fail!(
-            Index,
-            "F6",
-            "an index array changed during the call, to a position that is out of range"
-        );
+        return Err(strayed());
     }
     Ok(())
 }

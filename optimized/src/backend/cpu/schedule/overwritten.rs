@@ -2,7 +2,7 @@
 
 use crate::backend::cpu::kernels::index::table::DROPPED;
 use crate::backend::cpu::nest::job::Job;
-use crate::backend::cpu::nest::lookup::for_each_position;
+use crate::backend::cpu::nest::positions::for_each_position;
 use crate::backend::reserve;
 use crate::plan::{EntryRange, Lookup, Operand, Role};
 use crate::{DType, Place, Result};

@@ -5,7 +5,7 @@
 
 use super::overlap::{Exchange, exchange_tiling};
 use crate::backend::cpu::nest::job::Job;
-use crate::backend::cpu::nest::lookup::for_each_position;
+use crate::backend::cpu::nest::positions::for_each_position;
 use crate::backend::cpu::steering::Kernel;
 use crate::backend::cpu::tuning::Tuning;
 use crate::backend::cpu::workspace::Workspace;

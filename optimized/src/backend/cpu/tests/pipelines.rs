@@ -271,7 +271,11 @@ fn check(seed: u64, settings: &[Settings]) -> BTreeSet<Kernel> {
         let x = DynViewMut::from_bytes_with_strides(bytes, to, dst_shape, strides, *first);
         (x.unwrap(), src.view())
     };
-    let settings = pick(settings, rng);
+    let settings = if rng.u8(..4) == 0 {
+        Settings::default()
+    } else {
+        pick(settings, rng)
+    };
     let (outcome, ran) = settings.observe(|| match reads {
         true => value.gather_with(&index, &mut x, options),
         false => x.assign_with(&index, &value, options),

@@ -73,15 +73,10 @@ impl Cast {
     /// The scale and the offset that change nothing: adding `-0` keeps the sign of a zero.
     #[inline]
     pub fn identity(&self) -> [Input; 2] {
-        let numbers: [*const u8; 2] = match self.working {
-            DType::F64 => [&1.0f64, &-0.0].map(|number| (&raw const *number).cast()),
-            _ => [&1.0f32, &-0.0].map(|number| (&raw const *number).cast()),
-        };
-        numbers.map(|first| Input {
-            first,
-            row_stride: 0,
-            column_stride: 0,
-        })
+        match self.working {
+            DType::F64 => [&1.0f64, &-0.0].map(Input::constant),
+            _ => [&1.0f32, &-0.0].map(Input::constant),
+        }
     }
 
     /// # Safety

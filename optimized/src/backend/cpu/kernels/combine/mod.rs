@@ -23,6 +23,20 @@ pub(in crate::backend::cpu) struct Updates {
     pub prefetches: bool,
 }
 
+impl Updates {
+    /// With no positions.
+    #[inline(always)]
+    pub fn of_rows(rows: Axis, columns: Axis) -> Self {
+        Self {
+            table: OffsetTable::HERE,
+            step: 0,
+            rows,
+            columns,
+            prefetches: false,
+        }
+    }
+}
+
 /// The kernel for a reduction that `dtype` has (U3). Its two sides lie apart.
 pub(in crate::backend::cpu) fn kernel(
     isa: InstructionSet,
@@ -107,7 +121,7 @@ impl<T: Number, const REDUCTION: u8, const LANES: usize> Combine<T, REDUCTION, L
         mut src: *const u8,
         &Updates { table, step, .. }: &Updates,
     ) -> usize {
-        const GROUP: usize = 4;
+        const GROUP: usize = 8;
         const AHEAD: usize = 48;
 
         // Dropped positions go here, in turns, so that none waits for the one before.

@@ -75,7 +75,8 @@ pub(in crate::backend::cpu) unsafe fn add_term(
         ) {
             (true, true) => isa.entry::<Contiguous<T, true>>(),
             (true, false) => isa.entry::<Contiguous<T, false>>(),
-            (false, _) => one_by_one::<T>,
+            (false, true) => one_by_one::<T, true>,
+            (false, false) => one_by_one::<T, false>,
         }
     }
 
@@ -149,7 +150,11 @@ pub(in crate::backend::cpu) const SPLAT: usize = 4;
 
 /// # Safety
 /// The term's rows and columns are in the entries and in the table, which has room for [`SPLAT`] more.
-unsafe fn one_by_one<T: Integer>(table: *mut u8, entries: *const u8, term: &Term) {
+unsafe fn one_by_one<T: Integer, const SETTLED: bool>(
+    table: *mut u8,
+    entries: *const u8,
+    term: &Term,
+) {
     let Term {
         rows,
         columns,
@@ -162,20 +167,24 @@ unsafe fn one_by_one<T: Integer>(table: *mut u8, entries: *const u8, term: &Term
         let mut added = |before, row: usize, column: usize| {
             let entry = entries.offset(row as isize * rows.src + column as isize * columns.src);
             let (offset, is_outside) =
-                Term::added::<false, false>(numbers, before, entry.cast::<T>().read_unaligned());
+                Term::added::<false, SETTLED>(numbers, before, entry.cast::<T>().read_unaligned());
             drops |= is_outside;
             offset
         };
-        for row in 0..rows.len {
-            let offsets = table.add(row * columns.len);
-            if is_first && columns.src == 0 {
-                let (splat, mut at) = ([added(0, row, 0); SPLAT], 0);
+        if is_first && columns.src == 0 {
+            for row in 0..rows.len {
+                let (splat, offsets) = ([added(0, row, 0); SPLAT], table.add(row * columns.len));
+                offsets.cast::<[isize; SPLAT]>().write(splat);
+                let mut at = SPLAT;
                 while at < columns.len {
                     offsets.add(at).cast::<[isize; SPLAT]>().write(splat);
                     at = isa::opaque((at + SPLAT) as isize) as usize;
                 }
-                continue;
             }
+            return term.drops.set(term.drops.get() | drops);
+        }
+        for row in 0..rows.len {
+            let offsets = table.add(row * columns.len);
             for at in 0..columns.len {
                 *offsets.add(at) = added(if is_first { 0 } else { *offsets.add(at) }, row, at);
             }
@@ -201,7 +210,7 @@ impl<T: Integer, const SETTLED: bool> VectorKernel for Contiguous<T, SETTLED> {
         // SAFETY: each is an entry, and its offset.
         unsafe {
             if const { !V::IN_GROUPS } {
-                return one_by_one::<T>(table, entries, term);
+                return one_by_one::<T, SETTLED>(table, entries, term);
             }
             let (table, numbers, mut drops) = (table.cast::<isize>(), term.numbers(), 0u64);
             for row in 0..rows.len {

@@ -235,18 +235,16 @@ impl VectorKernel for List {
             list.cast::<isize>(),
         );
         let block = packed.before.partition_point(|&before| before <= first) - 1;
-        let (mut skipped, mut listed) = (first - packed.before[block], 0);
-        for (number, &(mut bits)) in packed.words.iter().enumerate().skip(block * BLOCK) {
-            if listed >= len {
-                return;
-            }
-            if bits.count_ones() as usize <= skipped {
-                skipped -= bits.count_ones() as usize;
-                continue;
-            }
-            for _ in 0..std::mem::take(&mut skipped) {
-                bits &= bits - 1;
-            }
+        let (mut number, mut skipped) = (block * BLOCK, first - packed.before[block]);
+        while packed.words[number].count_ones() as usize <= skipped {
+            (number, skipped) = (
+                number + 1,
+                skipped - packed.words[number].count_ones() as usize,
+            );
+        }
+        let (mut bits, mut listed) = (packed.words[number], 0);
+        (0..skipped).for_each(|_| bits &= bits - 1);
+        loop {
             let (count, start) = (
                 bits.count_ones() as usize,
                 ((number * STRETCH) as isize).wrapping_mul(stride),
@@ -271,7 +269,11 @@ impl VectorKernel for List {
                     }
                 }
             }
-            listed += count;
+            (number, listed) = (number + 1, listed + count);
+            if listed >= len {
+                return;
+            }
+            bits = packed.words[number];
         }
     }
 }

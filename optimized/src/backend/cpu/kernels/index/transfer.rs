@@ -13,9 +13,9 @@ use std::ptr;
 
 use super::table::OffsetTable;
 use crate::backend::cpu::isa::{self, Entry, InstructionSet, LINE, Vector, VectorKernel};
-use crate::plan::Direction;
+use crate::plan::{Axis, Direction};
 
-/// The most bytes in an item.
+/// The most bytes in an item that a copier would not move faster.
 pub(in crate::backend::cpu) const WIDEST: usize = 2 << 10;
 const GROUP: usize = 4;
 
@@ -25,6 +25,7 @@ pub(in crate::backend::cpu) static ZEROS: [u8; WIDEST] = [0; WIDEST];
 /// Items are moved in order, so where places repeat in a scatter, the last wins.
 #[derive(Clone, Copy)]
 pub(in crate::backend::cpu) struct Transfer {
+    pub direction: Direction,
     pub table: OffsetTable,
     /// The distance between items on the listed side.
     pub step: isize,
@@ -44,7 +45,49 @@ pub(in crate::backend::cpu) struct Rows {
     pub listed: isize,
 }
 
-/// The kernel takes the indexed side first, and then the listed one.
+impl Transfer {
+    /// `rows` have the strides of the destination and the source.
+    #[inline(always)]
+    pub fn new(
+        direction: Direction,
+        rows: Axis,
+        (table, step): (OffsetTable, isize),
+        width: usize,
+    ) -> Self {
+        let (len, (indexed, listed)) = match direction {
+            Direction::Scatter => (rows.len, (rows.dst, rows.src)),
+            Direction::Gather => (rows.len, (rows.src, rows.dst)),
+        };
+        Self {
+            direction,
+            table,
+            step,
+            rows: Rows {
+                len,
+                indexed,
+                listed,
+            },
+            width,
+            prefetches: false,
+            ascends: false,
+        }
+    }
+
+    /// # Safety
+    /// It is the [`kernel`] for this width and direction. Each offset that the table keeps has an item in each row, as has each
+    /// position on the listed side, and the two sides lie apart. A gather that drops has items of at most [`WIDEST`] bytes.
+    #[inline(always)]
+    pub unsafe fn run(&self, kernel: Entry<Self>, dst: *mut u8, src: *const u8) {
+        // SAFETY: the kernel takes the indexed side first, and writes only to the destination.
+        unsafe {
+            match self.direction {
+                Direction::Scatter => kernel(dst, src, self),
+                Direction::Gather => kernel(src.cast_mut(), dst, self),
+            }
+        }
+    }
+}
+
 pub(in crate::backend::cpu) fn kernel(
     isa: InstructionSet,
     width: usize,
