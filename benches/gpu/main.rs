@@ -5,7 +5,7 @@ mod decode;
 mod meter;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use bytemuck::Pod;
@@ -79,6 +79,28 @@ impl<'a> Operand<'a> {
     }
 }
 
+/// The shapes of a workload's scale and offset, by those names. They are arrays of `f32`.
+type Factors = BTreeMap<&'static str, Vec<usize>>;
+
+/// The workloads of a file, each with its factors.
+fn load(file: &Path) -> Result<Vec<(Workload, Factors)>> {
+    let workloads = Workload::load(file)?;
+    let text = std::fs::read_to_string(file)?;
+    let all: Vec<serde_json::Value> = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
+    let with_factors = |(workload, fields): (Workload, serde_json::Value)| {
+        let mut factors = Factors::new();
+        for name in ["scale", "offset"] {
+            if let Some(shape) = fields.get(name) {
+                let shape = serde_json::from_value(shape.clone());
+                let context = || format!("the {name} of {} is not a shape", workload.name);
+                factors.insert(name, shape.with_context(context)?);
+            }
+        }
+        Ok((workload, factors))
+    };
+    workloads.into_iter().zip(all).map(with_factors).collect()
+}
+
 /// Beside arrays, only `:` and a lone `...` are understood.
 fn index<'a, D: Device>(
     text: &str,
@@ -101,14 +123,14 @@ fn index<'a, D: Device>(
     Ok(index)
 }
 
-/// Gives `measure` the workload's one call. `views` has the arrays by name, and the value as "".
+/// Gives `measure` the workload's one call. `views` has the arrays and the factors by name, and the value as "".
 fn with_call<D: Device, R>(
     workload: &Workload,
     mut x: ViewMut<'_, Dyn, D>,
     mut views: BTreeMap<&str, View<'_, Dyn, D>>,
     measure: impl FnOnce(Call) -> Result<R>,
 ) -> Result<R> {
-    let value = views.remove("");
+    let [value, scale, offset] = ["", "scale", "offset"].map(|name| views.remove(name));
     let target = match workload.operation {
         Operation::Padded => index(&workload.index, &views)?.padded(),
         _ => index(&workload.index, &views)?,
@@ -131,6 +153,20 @@ fn with_call<D: Device, R>(
             let source = source.transpose()?;
             let mask = views.get(&*workload.index).cloned();
             let mask = mask.and_then(|mask| mask.into_typed().ok());
+            if let Some(scale) = &scale {
+                let mut options = setitem::Options::new().scale(scale);
+                if let Some(offset) = &offset {
+                    options = options.offset(offset);
+                }
+                if workload.operation == Operation::Add {
+                    options = options.reduce(Reduction::Add);
+                }
+                return measure(&mut || match &source {
+                    Some(source) => Ok(value.gather_with(source, &mut x, options)?),
+                    None => Ok(x.assign_with(&target, &value, options)?),
+                });
+            }
+            ensure!(offset.is_none(), NOT_MEASURED);
             measure(&mut || {
                 match (workload.operation, &source, &mask) {
                     (Operation::Assign | Operation::Padded, None, _) => {
@@ -153,7 +189,7 @@ fn with_call<D: Device, R>(
 fn measure(
     stream: &Stream,
     meter: &Meter,
-    workload: &Workload,
+    (workload, factors): &(Workload, Factors),
     options: &Options,
 ) -> Result<serde_json::Value> {
     let (shape, x_dtype) = (&workload.shape, dtype(workload.dtype));
@@ -192,6 +228,13 @@ fn measure(
             std::fs::write(&path, array.host)
                 .with_context(|| format!("cannot write {}", path.display()))?;
         }
+    }
+    let numbers = |shape: &Vec<usize>| {
+        Vec::from_iter((0..shape.iter().product()).map(|at: usize| 0.3 + (at % 13) as f32 / 8.0))
+    };
+    let numbers = Vec::from_iter(factors.values().map(numbers));
+    for ((&name, shape), numbers) in factors.iter().zip(&numbers) {
+        operands.insert(name, Operand::new(stream, numbers, DType::F32, shape)?);
     }
     if let Right::Value(value) = &workload.right {
         let source = dtype(workload.source_dtype());
@@ -242,7 +285,7 @@ fn measure(
         )?),
         false => None,
     };
-    Ok(json!({"workload": workload, "setitem": ours, "copy": copy}))
+    Ok(json!({"workload": workload, "factors": factors, "setitem": ours, "copy": copy}))
 }
 
 /// The selected bytes, and those of the value. Gaps do not count, though memory moves them too.
@@ -282,12 +325,13 @@ fn main() -> Result<()> {
         println!("{COUNTS_HEADER}");
     }
     for file in &options.files {
-        for workload in Workload::load(file)? {
-            let mut line = measure(&stream, &meter, &workload, &options)
-                .with_context(|| workload.name.clone())?;
+        for workload in load(file)? {
+            let name = &workload.0.name;
+            let mut line =
+                measure(&stream, &meter, &workload, &options).with_context(|| name.clone())?;
             line["group"] = json!(file.file_stem().unwrap_or_default().to_string_lossy());
             match options.count {
-                true => println!("{}", counts_row(&workload.name, &line["setitem"])),
+                true => println!("{}", counts_row(name, &line["setitem"])),
                 false => println!("{line}"),
             }
         }

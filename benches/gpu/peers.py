@@ -73,6 +73,29 @@ def torch_idioms(workload: Line, x: Any, value: Any, arrays: dict[str, Any]) -> 
     return idioms
 
 
+def factor_idiom(workload: Line, x: Any, value: Any, arrays: dict[str, Any], shapes: dict[str, list[int]]) -> Call:
+    """For a scale, and perhaps an offset, that are tensors."""
+    factors = {name: torch.rand(shape, device=DEVICE) for name, shape in shapes.items()}
+    index, flips = forwards(parse(workload["index"], arrays), x.shape)
+    part = parse(workload["value"]["index"] or "...", arrays)
+
+    def call() -> None:
+        read = value[part].flip(flips) if flips else value[part]
+        # Float8 takes no part in type promotion.
+        read = read.float() if read.is_floating_point() and read.element_size() == 1 else read
+        term = (
+            torch.addcmul(factors["offset"], read, factors["scale"]) if "offset" in factors else read * factors["scale"]
+        )
+        if not x.is_floating_point():
+            term.round_().clamp_(torch.iinfo(x.dtype).min, torch.iinfo(x.dtype).max)
+        if workload["operation"] == "add":
+            x.index_add_(0, index[0], term.to(x.dtype))
+        else:
+            x[index] = term.to(x.dtype) if torch.is_tensor(index[0]) else term
+
+    return call
+
+
 def cupy_idiom(workload: Line, x: Any, value: Any, arrays: dict[str, Any]) -> Call:
     arrays = {name: as_cupy(array) for name, array in arrays.items()}
     x, index = as_cupy(x), parse(workload["index"], arrays)
@@ -97,6 +120,9 @@ def time_peers(line: Line, folder: Path, with_compiler: bool) -> None:
         value = random(spec["shape"], spec["dtype"] or workload["dtype"])
         value = value.permute(spec["permute"]) if spec["permute"] else value
     arrays = {name: load_array(folder / f"{workload['name']}.{name}", of) for name, of in workload["arrays"].items()}
+    if line["factors"]:
+        line["PyTorch"] = seconds(factor_idiom(workload, x, value, arrays, line["factors"]))
+        return
     idioms = torch_idioms(workload, x, value, arrays)
     # Both libraries race over repeated positions, so their results need not agree.
     may_repeat = spec and any("positions" in array for array in workload["arrays"].values())

@@ -283,8 +283,9 @@ fn every_kernel_agrees_with_the_reference() {
             .into_iter()
             .for_each(|kernel| *launches.get_mut(kernel).unwrap() += 1);
     }
-    // No case here makes a batch or a reordering: `optimized/tests/cuda` checks those kernels.
-    launches.remove("batch");
+    // No case here makes a batch, a reordering or a scatter with options: `optimized/tests/cuda` checks those kernels.
+    launches.retain(|kernel, _| !kernel.starts_with("batch"));
+    launches.remove("few_positions_update");
     launches.remove("few_positions_reorder");
     println!("{launches:?}");
     assert!(

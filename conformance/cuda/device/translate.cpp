@@ -122,7 +122,7 @@ class KernelReader {
             program.shared_bytes = start + (declares_word ? 4 : constant(words[5]));
         } else if (words[0] == ".maxntid" && words.size() == 4) {
             kernel.most_threads = constant(words[1]) * constant(words[2]) * constant(words[3]);
-        } else if (words[0] != ".pragma") {
+        } else if (words[0] != ".pragma" && words[0] != ".minnctapersm") {
             refuse("directive", words[0]);
         }
     }

@@ -126,6 +126,8 @@ impl<'c, B: Backend> Executor<'c, B> {
         };
         if !factor.memory.is_literal {
             self.admit(factor)?;
+        } else if factor.strided.len() != 1 {
+            return Ok(Some(Standing::Copied(self.upload(factor)?.into())));
         }
         self.apart(factor, &[written]).map(Some)
     }
@@ -229,7 +231,7 @@ impl<'c, B: Backend> Executor<'c, B> {
     }
 
     pub(super) fn reaches(&self, dst: &RawView, src: &RawView) -> bool {
-        let is_scalar = src.memory.place == Place::Cpu && src.strided.len() == 1;
+        let is_scalar = src.memory.is_literal && src.without_repeats().strided.len() <= 1;
         dst.memory.place == self.backend.place()
             && (src.memory.place == dst.memory.place || is_scalar)
     }
@@ -237,7 +239,7 @@ impl<'c, B: Backend> Executor<'c, B> {
 
 /// S6, U4 and C6: the value and the modifiers broadcast to `target`.
 #[inline]
-pub(super) fn check_shapes(
+pub(crate) fn check_shapes(
     target: &[usize],
     value: &RawView,
     modifiers: &Modifiers<'_>,

@@ -9,6 +9,8 @@ mod prepared;
 mod scratch;
 
 pub(crate) use executor::Executor;
+#[cfg(feature = "cuda")]
+pub(crate) use executor::check_shapes;
 pub(crate) use indexed::{Located, for_each_slot};
 pub(crate) use prepared::PreparedCopy;
 pub(crate) use scratch::{in_scratch, prefer_huge_pages, reserve, temporary};

@@ -14,7 +14,7 @@ pub(crate) struct Memory {
     /// Rust's borrow rules keep neither views of other buffers away, nor other threads. So only selected elements are
     /// stored to (S10), and an entry of an index that was checked may change (F6).
     pub may_alias: bool,
-    /// The call made it on the host, from numbers that it was given, so any device takes it.
+    /// It is on the host, and any device takes it: numbers that the call was given, or a view that was sent to a stream.
     pub is_literal: bool,
     /// A bool may be a byte other than 0 or 1 (S8).
     pub loose_bools: bool,

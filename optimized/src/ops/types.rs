@@ -76,7 +76,7 @@ pub(crate) fn check_mask(mask: &RawView) -> Result<()> {
 }
 
 /// C6: only real numbers are scaled.
-pub(crate) fn check_scalable(side: &RawView) -> Result<()> {
+fn check_scalable(side: &RawView) -> Result<()> {
     if !side.dtype.casts() || matches!(side.dtype, DType::Complex64 | DType::Complex128) {
         fail!(
             DType,

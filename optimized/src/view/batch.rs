@@ -5,13 +5,34 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use crate::backend::Queue;
+use super::Operand;
 use crate::backend::cuda::{BATCH_WRITES, BatchLaunches, Stream};
+use crate::backend::{Queue, check_shapes};
 use crate::layout::operand::Source;
 use crate::layout::raw::RawView;
 use crate::layout::reach::intersect;
 use crate::plan::{Modifiers, Overlap, Plan};
-use crate::{DType, Result, Scalar, Selection, View, ViewElement, ViewMut, ops};
+use crate::{DType, Factor, Result, Scalar, Selection, View, ViewElement, ViewMut, ops};
+
+type Scale<'a> = Factor<Operand<'a, Stream>>;
+
+/// The addresses that a write stores to, and those of its value and its scale.
+struct Exposed {
+    written: Range<usize>,
+    read: [Range<usize>; 2],
+}
+
+impl Exposed {
+    fn reads(&self, range: &Range<usize>) -> bool {
+        self.read.iter().any(|read| intersect(read, range))
+    }
+
+    fn conflicts(&self, other: &Self) -> bool {
+        intersect(&self.written, &other.written)
+            || self.reads(&other.written)
+            || other.reads(&self.written)
+    }
+}
 
 /// Writes that are checked and planned once, and then launched together, as often as needed.
 ///
@@ -42,16 +63,16 @@ use crate::{DType, Result, Scalar, Selection, View, ViewElement, ViewMut, ops};
 /// A batch borrows its views. To use their memory between launches, make the views from addresses, or build the batch
 /// again for each step, which allocates nothing.
 ///
-/// One launch takes 160 writes, or 128 if any is scaled, of up to 8 layouts. Where a write is scaled in float64, its
-/// scale is part of its layout. More need more launches, as do views made from addresses whose ranges
-/// meet, which are written in the order given.
+/// One launch takes 160 writes of up to 8 layouts: 128 if any is scaled by a number, and 80 if any is scaled by a view.
+/// In float64, a scale that is a number is part of the layout. More need more launches, as do views made from addresses
+/// whose ranges meet, which are written in the order given.
 #[must_use = "a batch writes nothing until it is launched"]
 pub struct Batch<'a> {
     launches: BatchLaunches<'a>,
     /// The position's bytes, if another view could write them.
     exposed_position: Range<usize>,
     /// What the last launch writes and reads through views that may overlap others.
-    exposed: SmallVec<[[Range<usize>; 2]; BATCH_WRITES]>,
+    exposed: SmallVec<[Exposed; BATCH_WRITES]>,
 }
 
 impl<'a> Batch<'a> {
@@ -66,7 +87,8 @@ impl<'a> Batch<'a> {
 
     /// No writes yet, and one integer on the device that says where [`assign_at`](Self::assign_at) writes.
     pub fn at<T: ViewElement>(position: &'a View<'_, T, Stream>) -> Result<Self> {
-        let raw = &position.elements;
+        let (raw, stream) = (&position.elements, position.stream());
+        raw.memory.check_on(stream.place(), stream.queue())?;
         if !raw.dtype.is_integer() {
             fail!(DType, "F1", "a position is an integer, not {}", raw.dtype);
         }
@@ -78,7 +100,7 @@ impl<'a> Batch<'a> {
                 raw.shape()
             );
         }
-        let mut batch = Self::new(position.stream());
+        let mut batch = Self::new(stream);
         batch.launches.set_position(raw);
         batch.exposed_position = exposed(raw);
         Ok(batch)
@@ -100,7 +122,7 @@ impl<'a> Batch<'a> {
         x: &'a mut ViewMut<'_, T, Stream>,
         selection: &impl Selection,
         value: &'a View<'_, U, Stream>,
-        scale: impl Into<f64>,
+        scale: impl Into<Factor<Operand<'a, Stream>>>,
     ) -> Result<()> {
         self.add_selected(&x.elements, selection, &value.elements, Some(scale.into()))
     }
@@ -126,7 +148,7 @@ impl<'a> Batch<'a> {
         x: &'a mut ViewMut<'_, T, Stream>,
         axis: usize,
         value: &'a View<'_, U, Stream>,
-        scale: impl Into<f64>,
+        scale: impl Into<Factor<Operand<'a, Stream>>>,
     ) -> Result<()> {
         self.add_at(&x.elements, axis, &value.elements, Some(scale.into()))
     }
@@ -142,9 +164,8 @@ impl<'a> Batch<'a> {
         x: &RawView,
         selection: &impl Selection,
         value: &RawView,
-        scale: Option<f64>,
+        scale: Option<Scale<'a>>,
     ) -> Result<()> {
-        self.check_operands(x, value, scale)?;
         let target = crate::select::slice(
             x,
             selection,
@@ -158,9 +179,8 @@ impl<'a> Batch<'a> {
         x: &RawView,
         axis: usize,
         value: &RawView,
-        scale: Option<f64>,
+        scale: Option<Scale<'a>>,
     ) -> Result<()> {
-        self.check_operands(x, value, scale)?;
         if !self.launches.has_position() {
             fail!(
                 Index,
@@ -199,69 +219,70 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    fn check_operands(&self, x: &RawView, value: &RawView, scale: Option<f64>) -> Result<()> {
-        let stream = self.launches.stream;
-        x.memory.check_on(stream.place(), stream.queue())?;
-        value.memory.check_on(stream.place(), stream.queue())?;
-        match scale {
-            None => ops::check_same_type(x, value, None),
-            Some(_) => ops::check_scalable(x).and(ops::check_scalable(value)),
-        }
-    }
-
     /// A write that moves has the view that it moves in, and the bytes of one step.
     fn add(
         &mut self,
         target: &RawView,
         value: &RawView,
-        scale: Option<f64>,
+        scale: Option<Scale<'a>>,
         moves: Option<(&RawView, isize)>,
     ) -> Result<()> {
-        value.strided.check_broadcast(target.shape())?;
+        let (bits, number);
+        let (scale, array) = match scale {
+            None => (None, None),
+            Some(Factor::Array(array)) => (Some(array.0), Some(&**array.0)),
+            Some(Factor::Number(scale)) => {
+                let working = DType::for_scaling(value.dtype, target.dtype);
+                bits = Scalar::Float(scale).encode(working)?;
+                number = Source::scalar(&bits, working);
+                (Some(&number), None)
+            }
+        };
+        let (stream, views) = (
+            self.launches.stream,
+            [target, value].into_iter().chain(array),
+        );
+        for view in views.clone() {
+            view.memory.check_on(stream.place(), stream.queue())?;
+        }
+        let modifiers = Modifiers {
+            scale,
+            ..Modifiers::NONE
+        };
+        match scale {
+            None => ops::check_same_type(target, value, None)?,
+            Some(_) => ops::check_types(target, value, Some(&modifiers))?,
+        }
+        check_shapes(target.shape(), value, &modifiers)?;
         if target.strided.is_empty() {
             return Ok(());
         }
-        let working = DType::for_scaling(value.dtype, target.dtype);
-        let bits = scale
-            .map(|scale| Scalar::Float(scale).encode(working))
-            .transpose()?;
-        let scale = bits.as_ref().map(|bits| Source::scalar(bits, working));
-        let mut plan = Plan::of_one_element(target, value);
-        plan.fill_in(
-            target,
-            value,
-            &Modifiers {
-                scale: scale.as_ref(),
-                ..Modifiers::NONE
-            },
-            None,
-        );
+        let plan = &mut Plan::of_one_element(target, value);
+        plan.fill_in(target, value, &modifiers, None);
+
         let (whole, step) = moves.unwrap_or((target, 0));
-        let (written, read) = (exposed(whole), exposed(value));
+        let ours = Exposed {
+            written: exposed(whole),
+            read: [exposed(value), array.map_or(0..0, exposed)],
+        };
+        let meets = |range| intersect(&ours.written, range);
         let overlaps_value =
-            intersect(&written, &read) && (moves.is_some() || plan.overlap() != Overlap::None);
-        if overlaps_value || intersect(&written, &self.exposed_position) {
+            meets(&ours.read[0]) && (moves.is_some() || plan.overlap() != Overlap::None);
+        if overlaps_value || meets(&ours.read[1]) || meets(&self.exposed_position) {
             fail!(
                 SelfOverlap,
                 "S9",
-                "a write in a batch may not overlap its own value or the position; use `ViewMut::assign`"
+                "a write in a batch may not overlap its own value or scale, or the position; use `ViewMut::assign`"
             );
         }
-        let conflicts = |[their_written, their_read]: &[Range<usize>; 2]| {
-            intersect(&written, their_written)
-                || intersect(&written, their_read)
-                || intersect(&read, their_written)
-        };
-        let is_exposed = !(written.is_empty() && read.is_empty());
-        let must_follow = is_exposed && self.exposed.iter().any(conflicts);
-        if self
-            .launches
-            .push(&plan, [target, value], step, must_follow)?
-        {
+        let is_exposed = views.clone().any(|view| view.memory.may_alias);
+        let must_follow = is_exposed && self.exposed.iter().any(|theirs| ours.conflicts(theirs));
+        // SAFETY: a scale that is a number is `bits`, and the views were found to be on the device.
+        if unsafe { self.launches.push(plan, views, step, must_follow)? } {
             self.exposed.clear();
         }
         if is_exposed {
-            self.exposed.push([written, read]);
+            self.exposed.push(ours);
         }
         Ok(())
     }

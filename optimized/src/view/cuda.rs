@@ -121,3 +121,29 @@ macro_rules! constructors {
 
 constructors!(View, DevicePtr, borrow, "read");
 constructors!(ViewMut, DevicePtrMut, borrow_mut, "read and write", mut);
+
+impl<'a, T: ViewElement> View<'a, T> {
+    /// Lets this host view stand as the value, the scale, the offset or the mask of a call on `stream`.
+    ///
+    /// The call has read it by the time it returns. One element goes with the launch itself, and needs no device memory.
+    /// More are copied to a temporary, and a graph can capture that up to 2,048 bytes. What needs the elements on the
+    /// device, such as a [`Batch`](crate::cuda::Batch) or `to_vec`, refuses the result ([A1]).
+    ///
+    /// ```no_run
+    /// use setitem::cuda::Stream;
+    /// use setitem::{Reduction, View, ViewMut, ix};
+    ///
+    /// let stream = Stream::shared(0)?;
+    /// let mut counts = stream.as_cudarc().alloc_zeros::<u32>(3)?;
+    /// let mut counts = ViewMut::from_cuda(&stream, &mut counts, &[3])?;
+    /// let one = View::from_slice(&[1u32], &[])?.sent_to(&stream);
+    /// counts.accumulate(&ix![[2, 0, 2]], Reduction::Add, &one)?;
+    /// assert_eq!(counts.view().to_vec()?, [1, 0, 2]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    #[doc = rules!(A1)]
+    pub fn sent_to(&self, stream: &Stream) -> View<'a, T, Stream> {
+        View::new(self.elements.into_literal(), stream.clone())
+    }
+}

@@ -86,6 +86,60 @@ fn each_scaled_write_has_its_own_scale() {
 
 #[test]
 #[ignore = "needs a CUDA driver, or conformance/emulate-cuda"]
+fn a_scale_in_device_memory_is_read_at_each_launch() {
+    let stream = new_stream();
+    let (token, position) = (
+        upload(&stream, &[1.0f32, 2.0, 3.0, 4.0]),
+        upload(&stream, &[1u8]),
+    );
+    let token = View::from_cuda(&stream, &token, &[2, 1, 2]).unwrap();
+    let position = View::from_cuda(&stream, &position, &[]).unwrap();
+    for (writes, launches) in [(80, 1), (83, 2)] {
+        let table = upload(&stream, &vec![0.0f64; 2 * writes]);
+        let row = |layer: usize| address(&table) + 16 * layer as u64;
+        // One for each head, or for each channel in reverse.
+        // SAFETY: they lie in `table`, which outlives the work, and views from addresses may overlap.
+        let scales = Vec::from_iter((0..writes).map(|layer| unsafe {
+            match layer % 3 {
+                1 => View::<f64, _>::from_cuda_ptr(&stream, row(layer) + 8, &[2], &[-1]),
+                _ => View::from_cuda_ptr(&stream, row(layer), &[2, 1, 1], &[1, 1, 1]),
+            }
+            .unwrap()
+        }));
+        let mut caches = Vec::from_iter((0..writes).map(|_| upload(&stream, &[0i16; 8])));
+        let as_view = |cache| ViewMut::from_cuda(&stream, cache, &[2, 2, 2]).unwrap();
+        let mut views = Vec::from_iter(caches.iter_mut().map(as_view));
+        let mut batch = Batch::at(&position).unwrap();
+        for (layer, cache) in views.iter_mut().enumerate() {
+            match layer % 3 {
+                2 => batch.assign_scaled_at(cache, 1, &token, layer as f32),
+                _ => batch.assign_scaled_at(cache, 1, &token, &scales[layer]),
+            }
+            .unwrap();
+        }
+        let numbers = Vec::from_iter((0..2 * writes).map(|number| number as f64));
+        // SAFETY: as above.
+        unsafe { ViewMut::from_cuda_ptr(&stream, row(0), &[2 * writes], &[1]) }
+            .and_then(|mut table| table.assign(&ix![:], &View::from(&numbers[..]).sent_to(&stream)))
+            .unwrap();
+        assert_eq!(
+            testing::observe(|| batch.launch().unwrap()).1.len(),
+            launches
+        );
+        drop(batch);
+        for (layer, cache) in (0i16..).zip(&caches) {
+            let (a, b) = (2 * layer, 2 * layer + 1);
+            let [p, q, r, s] = [[a, a, b, b], [b, a, b, a], [layer; 4]][layer as usize % 3];
+            assert_eq!(
+                download(&stream, cache),
+                [0, 0, p, 2 * q, 0, 0, 3 * r, 4 * s]
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a CUDA driver, or conformance/emulate-cuda"]
 fn a_write_in_float64_keeps_every_digit_of_its_own_scale() {
     let stream = new_stream();
     let one = upload(&stream, &[1u8]);
@@ -168,6 +222,24 @@ fn bad_writes_are_refused_when_they_are_added() {
         kind(at().assign_scaled_at(&mut x, 0, &opaque, 2.0)),
         ErrorKind::DType
     );
+    assert_eq!(
+        kind(at().assign_scaled(&mut x, &ix![:], &three, &three)),
+        ErrorKind::DType
+    );
+    let floats = upload(&stream, &[1.0f32; 2]);
+    let two = View::from_cuda(&stream, &floats, &[2]).unwrap();
+    assert_eq!(
+        kind(at().assign_scaled(&mut x, &ix![:], &three, &two)),
+        ErrorKind::Broadcast
+    );
+    let sent = View::from(&[1][..]).sent_to(&stream);
+    assert_eq!(kind(Batch::at(&sent).map(drop)), ErrorKind::Place);
+    assert_eq!(kind(at().assign(&mut x, &ix![:], &sent)), ErrorKind::Place);
+    let sent = View::from(&[1.0][..]).sent_to(&stream);
+    assert_eq!(
+        kind(at().assign_scaled(&mut x, &ix![:], &three, &sent)),
+        ErrorKind::Place
+    );
 
     // SAFETY: it covers `source`, which outlives the test, and views from addresses may overlap.
     let (mut whole, part) = unsafe {
@@ -183,6 +255,13 @@ fn bad_writes_are_refused_when_they_are_added() {
     );
     assert_eq!(
         kind(Batch::at(&part).unwrap().assign_at(&mut whole, 0, &three)),
+        ErrorKind::SelfOverlap
+    );
+    // SAFETY: as above.
+    let scale =
+        unsafe { View::<f32, _>::from_cuda_ptr(&stream, address(&source), &[], &[]) }.unwrap();
+    assert_eq!(
+        kind(Batch::new(&stream).assign_scaled(&mut whole, &ix![:2], &two, &scale)),
         ErrorKind::SelfOverlap
     );
 }

@@ -1,7 +1,7 @@
 //! What calls cost, by the stand-in's counts. They are the table in docs/cuda.md, and the figures that tuning won.
 
 use setitem::cuda::{Stream, testing};
-use setitem::{DType, Index, Reduction, Tensor, View, ViewMut, ix};
+use setitem::{DType, Index, Options, Reduction, Tensor, View, ViewMut, ix};
 
 use crate::stand_in::{alone, count, counting};
 use crate::{new_stream, upload};
@@ -29,12 +29,17 @@ fn on_the_stand_in_calls_launch_allocate_and_wait_as_documented() {
         assert_eq!(costs(&ix![&few, :, &few]), [1, 0, 0, 0]);
         assert_eq!(costs(&ix![&few, :0]), [1, 0, 0, 0]);
         assert_eq!(costs(&ix![&none]), [0, 0, 0, 0]);
-        assert_eq!(costs(&ix![&many, :, &many]), [4, 2, 3, 0]);
+        assert_eq!(costs(&ix![&many, :, &many]), [4, 1, 2, 0]);
         assert_eq!(costs(&ix![&mask]), [4, 0, 2, 2]);
         assert_eq!(costs(&ix![vec![0i64; 256]]), [2, 0, 1, 0]);
         // The driver may wait before it copies pageable memory.
         assert_eq!(costs(&ix![vec![0i64; 257]]), [1, 0, 1, 1]);
         assert_eq!(costs(&ix![&few].padded()), [1, 0, 0, 0]);
+        assert_eq!(costs(&ix![&many].padded()), [2, 0, 1, 0]);
+        // Repeats matter only where the value differs from one position to the next.
+        let rows = zeros(&stream, &[4097, 1, 1], DType::F16);
+        let costs = |index: &Index| counting(&stream, || x.assign(index, &rows).unwrap());
+        assert_eq!(costs(&ix![&many]), [3, 2, 3, 0]);
         assert_eq!(costs(&ix![&many].padded()), [2, 1, 2, 0]);
 
         let (mut sums, one) = (upload(&stream, &[0.0f32; 8]), upload(&stream, &[1.0f32]));
@@ -48,6 +53,46 @@ fn on_the_stand_in_calls_launch_allocate_and_wait_as_documented() {
         assert_eq!(adding(&ix![::-1]), [1, 0, 0, 0]);
         assert_eq!(adding(&ix![&many.slice(&ix![:256]).unwrap()]), [1, 0, 0, 0]);
         assert_eq!(adding(&ix![&few]), [6, 1, 3, 0]);
+    });
+}
+
+#[test]
+#[ignore = "needs conformance/emulate-cuda"]
+fn on_the_stand_in_options_cost_no_launch_and_no_memory() {
+    alone(&[], || {
+        let stream = new_stream();
+        let (mut cache, floats) = (
+            upload(&stream, &[0i8; 96]),
+            upload(&stream, &[1.0f32; 4096]),
+        );
+        let (slots, mask) = (upload(&stream, &[1u8; 4096]), upload(&stream, &[true; 8]));
+        let mut cache = ViewMut::from_cuda(&stream, &mut cache, &[3, 4, 8]).unwrap();
+        let slots = View::from_cuda(&stream, &slots, &[4096]).unwrap();
+        let mask = View::from_cuda(&stream, &mask, &[8]).unwrap();
+        let floats = View::from_cuda(&stream, &floats, &[4096, 1, 1]).unwrap();
+        let literal = View::from_slice(&[2.0f32], &[]).unwrap().sent_to(&stream);
+        let (few, some) = (
+            slots.slice(&ix![:3]).unwrap(),
+            floats.slice(&ix![:3]).unwrap(),
+        );
+        for (index, factor, reduces) in [
+            (ix![:], &some, true),
+            (ix![&few], &some, true),
+            (ix![&slots], &floats, false),
+        ] {
+            let options = Options::new().mask(&mask).scale(factor).offset(&literal);
+            let options = if reduces {
+                options.reduce(Reduction::Add)
+            } else {
+                options
+            };
+            for value in [factor, &literal] {
+                let costs = counting(&stream, || {
+                    cache.assign_with(&index, value, options).unwrap()
+                });
+                assert_eq!(costs, [1, 0, 0, 0]);
+            }
+        }
     });
 }
 
@@ -68,18 +113,25 @@ fn on_the_stand_in_permuted_values_waste_few_sectors() {
             let value = zeros(&stream, &[1408, 64, channels], from)
                 .permute(&[1, 0, 2])
                 .unwrap();
-            testing::force_large(true, || {
-                counting(&stream, || x.assign_cast(&ix![...], &value).unwrap())
-            });
-            let ratio = |above, below| count(above) as f64 / count(below) as f64;
-            let found = [
-                ratio("warp sectors", "requests"),
-                ratio("block sectors", "needed sectors"),
-            ];
-            assert!(
-                found[0] <= 16.0 && found[1] <= 1.25,
-                "{channels} of {from} to {to}: {found:?}"
-            );
+            let scale = zeros(&stream, &[64, 1, 1], F32);
+            // The general kernel's tiles are of single elements, not of pixels.
+            let scaled = (channels == 1).then(|| Options::new().scale(&scale));
+            for options in [Options::new()].into_iter().chain(scaled) {
+                testing::force_large(true, || {
+                    counting(&stream, || {
+                        x.assign_with(&ix![...], &value, options).unwrap()
+                    })
+                });
+                let ratio = |above, below| count(above) as f64 / count(below) as f64;
+                let found = [
+                    ratio("warp sectors", "requests"),
+                    ratio("block sectors", "needed sectors"),
+                ];
+                assert!(
+                    found[0] <= 16.0 && found[1] <= 1.25,
+                    "{channels} of {from} to {to}: {found:?}"
+                );
+            }
         }
     });
 }

@@ -7,6 +7,7 @@ mod batch;
 mod costs;
 mod driver;
 mod graphs;
+mod options;
 mod positions;
 mod stand_in;
 mod streams;

@@ -2,14 +2,14 @@
 
 use smallvec::SmallVec;
 
-use super::Stream;
-use super::elementwise::Write;
 use super::kernel::{Kernel, THREADS};
 use super::params::{
-    self, BATCH_AXES, BATCH_SCALED_WRITES, BATCH_SHAPES, BATCH_WRITES, BatchParams, BatchPosition,
-    BatchShape, Entries, Nest, Sides,
+    self, Address, BATCH_ARRAY_SCALED_WRITES, BATCH_AXES, BATCH_SCALED_WRITES, BATCH_SHAPES,
+    BATCH_WRITES, BatchParams, BatchPosition, BatchShape, Entries, SCALE, Scaling, Sides,
 };
 use super::slices::Uses;
+use super::stream::Stream;
+use super::write::Write;
 use crate::Result;
 use crate::layout::raw::RawView;
 use crate::plan::Plan;
@@ -57,41 +57,61 @@ impl<'s> BatchLaunches<'s> {
         }
     }
 
-    /// Adds a copy between two views on the device, whose destination moves by `step` bytes for each unit of the
-    /// position. Says whether it begins a new launch, as it does if it `must_follow` the writes so far.
-    pub fn push(
+    /// Adds a write that has at most a scale, whose destination moves by `step` bytes for each unit of the position. Says
+    /// whether it begins a new launch, as it does if it `must_follow` the writes so far.
+    ///
+    /// # Safety
+    /// A scale on the host is one readable element. The other operands of `plan` are on the device, and are the `views`.
+    pub unsafe fn push<'v>(
         &mut self,
         plan: &Plan,
-        [target, value]: [&RawView; 2],
+        views: impl Iterator<Item = &'v RawView>,
         step: isize,
         must_follow: bool,
     ) -> Result<bool> {
-        // SAFETY: the value is on the device.
+        // SAFETY: only the scale may be on the host, as one readable element.
         let mut write = unsafe { Write::new(plan)? };
-        write.widen(step as usize);
-        let (sides, nest) = (&write.sides, Nest::new(write.axes.iter().copied()));
+        write.moves[0] = step;
+        write.widen();
+        let (sides, (nest, strides)) = (&write.sides, write.nest());
+        let scale = (write.modifiers).map_or_else(Default::default, |with| with.operands[SCALE]);
+        let (scaling, shared_scale) = match (sides.is_scaled, scale.ptr) {
+            (0, _) => (Scaling::None, 0),
+            (_, 0) => (Scaling::ByNumber, sides.double_scale.to_bits()),
+            // A device is little-endian.
+            _ => (
+                Scaling::ByArray,
+                u64::from(scale.width) << 32 | u64::from(scale.dtype.0),
+            ),
+        };
         let shape = BatchShape {
             len: nest.len,
             step: step as i64,
-            double_scale: sides.double_scale.to_bits(),
+            scale: shared_scale,
             first_axis: 0,
             rank: nest.rank as u8,
             wide: nest.wide as u8,
-            is_scaled: sides.is_scaled as u8,
+            scaling,
             from: sides.from.0 as u8,
             to: sides.to.0 as u8,
             src_width: sides.src_width as u8,
             dst_width: sides.dst_width as u8,
         };
-        let axes = &nest.axes[..nest.rank as usize];
-        self.uses.add(target);
-        self.uses.add(value);
+        let rank = nest.rank as usize;
+        let added = Added {
+            shape,
+            axes: &nest.axes[..rank],
+            scale_strides: &strides.map(|strides| strides[SCALE])[..rank],
+            sides,
+            scale_array: scale.ptr,
+        };
+        views.for_each(|view| self.uses.add(view));
         let last = self.launches.last_mut().filter(|_| !must_follow);
-        if last.is_some_and(|launch| launch.push(shape, axes, sides)) {
+        if last.is_some_and(|launch| launch.push(&added)) {
             return Ok(false);
         }
         let mut launch = Launch::new();
-        launch.push(shape, axes, sides);
+        launch.push(&added);
         self.launches.push(launch);
         Ok(true)
     }
@@ -109,13 +129,19 @@ impl<'s> BatchLaunches<'s> {
             let lens = launch.params.shapes.iter().map(|shape| shape.len);
             let blocks = lens.fold(1, u64::max).div_ceil(THREADS).min(1 << 20);
             let grid = (blocks, launch.writes.max(1) as u32);
-            // SAFETY: the caller's promise, and the kernel checks the position.
-            unsafe {
-                self.stream
-                    .launch_rows(Kernel::batch, grid, &launch.params)?
+            let kernel = match launch
+                .params
+                .shapes
+                .iter()
+                .any(|shape| shape.scaling == Scaling::ByArray)
+            {
+                true => Kernel::batch_with_scale_arrays,
+                false => Kernel::batch,
             };
+            // SAFETY: the views are borrowed, the writes of a launch do not conflict, and the kernel checks the position.
+            unsafe { self.stream.launch_rows(kernel, grid, &launch.params)? };
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: the views are still borrowed.
         unsafe { self.uses.record(self.stream) };
         Ok(())
     }
@@ -125,6 +151,15 @@ impl<'s> BatchLaunches<'s> {
         let writes = self.launches.iter().map(|launch| launch.writes).sum();
         (writes, self.launches.len())
     }
+}
+
+/// One write, in the parts that a launch stores.
+struct Added<'a> {
+    shape: BatchShape,
+    axes: &'a [params::Axis],
+    scale_strides: &'a [i64],
+    sides: &'a Sides,
+    scale_array: Address,
 }
 
 /// The parameters of one launch, and how full they are.
@@ -141,6 +176,7 @@ impl Launch {
             position: BatchPosition::default(),
             shapes: Default::default(),
             axes: Default::default(),
+            scale_strides: [0; BATCH_AXES],
             shape_of: [0; BATCH_WRITES],
             writes: [[0; 2]; BATCH_WRITES],
         };
@@ -153,28 +189,36 @@ impl Launch {
     }
 
     /// False if there is no room. A new launch has room for any write.
-    fn push(&mut self, shape: BatchShape, axes: &[params::Axis], sides: &Sides) -> bool {
-        let params = &mut self.params;
+    fn push(&mut self, added: &Added<'_>) -> bool {
+        let (params, shape, axes) = (&mut self.params, added.shape, added.axes);
         let known = params.shapes[..self.shapes].iter().position(|known| {
             BatchShape {
                 first_axis: 0,
                 ..*known
             } == shape
                 && params.axes[known.first_axis.into()..].starts_with(axes)
+                && params.scale_strides[known.first_axis.into()..].starts_with(added.scale_strides)
         });
         let fits = self.shapes < BATCH_SHAPES && self.axes + axes.len() <= BATCH_AXES;
-        let scales = |shape: &BatchShape| shape.is_scaled != 0;
-        let most_writes = match scales(&shape) || params.shapes.iter().any(scales) {
-            true => BATCH_SCALED_WRITES,
-            false => BATCH_WRITES,
+        let room = |shape: &BatchShape| match shape.scaling {
+            Scaling::None => BATCH_WRITES,
+            Scaling::ByNumber => BATCH_SCALED_WRITES,
+            Scaling::ByArray => BATCH_ARRAY_SCALED_WRITES,
         };
+        let most_writes = params
+            .shapes
+            .iter()
+            .map(room)
+            .fold(room(&shape), usize::min);
         if self.writes >= most_writes || (known.is_none() && !fits) {
             return false;
         }
         params.shape_of[self.writes] = known.unwrap_or(self.shapes) as u8;
-        params.writes[self.writes] = [sides.dst, sides.src];
-        if scales(&shape) {
-            params.set_scale(self.writes, sides.scale);
+        params.writes[self.writes] = [added.sides.dst, added.sides.src];
+        match shape.scaling {
+            Scaling::None => {}
+            Scaling::ByNumber => params.set_scale(self.writes, added.sides.scale),
+            Scaling::ByArray => params.set_scale_array(self.writes, added.scale_array),
         }
         self.writes += 1;
         if known.is_none() {
@@ -183,6 +227,7 @@ impl Launch {
                 ..shape
             };
             params.axes[self.axes..][..axes.len()].copy_from_slice(axes);
+            params.scale_strides[self.axes..][..axes.len()].copy_from_slice(added.scale_strides);
             self.shapes += 1;
             self.axes += axes.len();
         }

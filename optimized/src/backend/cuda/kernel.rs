@@ -51,13 +51,13 @@ macro_rules! kernels {
 }
 
 kernels! {
-    copy_1 copy_2 copy_4 copy_8 copy_16 copy_fours copy_any masked_copy
+    copy_1 copy_2 copy_4 copy_8 copy_16 copy_fours copy_any update
     pack_1 pack_2 pack_4 pack_mask_1 pack_mask_2 pack_mask_4
     cast_1_to_1 cast_1_to_2 cast_1_to_4 cast_2_to_1 cast_2_to_2 cast_2_to_4 cast_4_to_1 cast_4_to_2
     transpose_1 transpose_2 transpose_4 transpose_8 transpose_16 transpose_words_1 transpose_words_2 transpose_any
-    few_positions_16 few_positions_fours few_positions_any few_positions_reorder check_positions resolve_positions list_mask
+    few_positions_16 few_positions_fours few_positions_any few_positions_update few_positions_reorder check_positions resolve_positions list_mask
     accumulate few_positions_accumulate sort_positions
-    batch sum_integers sum_f32 sum_f64 upload
+    batch batch_with_scale_arrays sum_integers sum_f32 sum_f64 upload
 }
 
 /// The member of `family`, which lists widths 1, 2, 4 and so on, that has this width.
@@ -81,8 +81,15 @@ mod tests {
         assert_eq!(PTX.matches(".entry ").count(), Kernel::ALL.len());
         for &kernel in Kernel::ALL {
             let ours = match kernel.name().split('_').next().unwrap() {
-                "copy" | "accumulate" => size_of::<CopyParams>(),
-                "masked" => size_of::<MaskedParams>(),
+                "copy" => size_of::<CopyParams>(),
+                "update" | "accumulate" => size_of::<Modified<CopyParams>>(),
+                _ if matches!(
+                    kernel,
+                    Kernel::few_positions_update | Kernel::few_positions_accumulate
+                ) =>
+                {
+                    size_of::<Modified<FewParams>>()
+                }
                 "sort" => size_of::<SortParams>(),
                 "pack" | "cast" => size_of::<PackParams>(),
                 "transpose" => size_of::<TransposeParams>(),

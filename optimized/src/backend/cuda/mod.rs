@@ -5,19 +5,23 @@ mod allocation;
 mod batch;
 mod call;
 mod capture;
+mod check;
 mod context;
-mod elementwise;
 mod indexed;
 mod kernel;
-mod masked;
+mod mask;
 mod params;
+mod positions;
+mod scratch;
 mod slices;
 mod stream;
+mod strided;
 mod sum;
 #[cfg(feature = "testing")]
 #[doc(hidden)]
 pub mod testing;
 mod transfer;
+mod write;
 
 pub use stream::Stream;
 

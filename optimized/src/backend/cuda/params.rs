@@ -3,7 +3,7 @@
 use super::kernel::Limits;
 use crate::layout::scalar::Bits;
 use crate::plan;
-use crate::{DType, Reduction};
+use crate::{DType, Place, Reduction};
 
 /// A device address. 0 is null.
 pub(super) type Address = u64;
@@ -11,6 +11,14 @@ pub(super) type Address = u64;
 pub(crate) fn address(ptr: *const u8) -> Address {
     ptr.addr() as Address
 }
+
+pub(super) const MAX_AXES: usize = crate::MAX_RANK + 1;
+
+/// The places of the operands in [`Modifiers`].
+pub(super) const MASK: usize = 0;
+pub(super) const SCALE: usize = 1;
+pub(super) const OFFSET: usize = 2;
+pub(super) const ROLES: usize = 3;
 
 macro_rules! mirrors {
     ($($name:ident { $($field:ident: $type:ty),* $(,)? })*) => {$(
@@ -28,18 +36,24 @@ mirrors! {
     Sides {
         value: Bits, dst: Address, src: Address, gate: Address,
         from: Type, to: Type, src_width: u32, dst_width: u32,
-        double_scale: f64, scale: f32, is_scaled: u32, reduction: u32, element_width: u32,
+        double_scale: f64, scale: f32, is_scaled: u32,
     }
     Axis { len: u64, dst: i64, src: i64, magic: u32, shift: u32 }
-    Nest { len: u64, rank: u32, wide: u32, axes: [Axis; crate::MAX_RANK + 1] }
+    Nest { len: u64, rank: u32, wide: u32, axes: [Axis; MAX_AXES] }
 
     Moves { offsets: Address, beaten: Address, order: Address, positions: u64, units: Axis, move_src: u32 }
     CopyParams { sides: Sides, moves: Moves, nest: Nest }
-    MaskedParams { sides: Sides, mask: Address, nest: Nest, mask_nest: Nest }
+    Spacing { step: i64, is_spread: u32 }
+    Operand { ptr: Address, value: u64, spacing: Spacing, dtype: Type, width: u32 }
+    Combiner { reduction: u32, dtype: Type, width: u32 }
+    Modifiers {
+        operands: [Operand; ROLES], strides: [[i64; ROLES]; MAX_AXES],
+        dst: Spacing, src: Spacing, repeats: Axis, in_fours: u32, combiner: Combiner,
+    }
     PackParams {
         sides: Sides, row: u64, across: Axis,
         across_lanes: Axis, row_lanes: Axis, across_tiles: Axis, segments: Axis, packs: u32,
-        inner: Axis, next: i32, has_next: u32, values: Address, outer: Nest,
+        inner: Axis, next: i32, has_next: u32, values: Address, blended: i32, outer: Nest,
     }
     TransposeParams { sides: Sides, along_dst: Axis, along_src: Axis, dst_tiles: Axis, src_tiles: Axis, outer: Nest }
     SumParams { sides: Sides, parts: u64, part_stride: i64, parts_adjacent: u32, kept: Nest, summed: Nest }
@@ -51,15 +65,21 @@ mirrors! {
     Lookup { entries: Entries, extent: i64, stride: i64, is_padded: u32 }
     LookupPair { first: Lookup, second: Lookup, nest: Nest }
     ResolveParams { offsets: Address, continues: u32, gate: Address, repeats: Repeats, lookups: LookupPair }
-    FewParams { copy: CopyParams, rounds: u32, may_repeat: u32, column_bits: u32, lookups: LookupPair, checks: [Check; 2] }
+    FewParams { copy: CopyParams, share: u32, may_repeat: u32, column_bits: u32, lookups: LookupPair, checks: [Check; 2] }
     SortParams { moves: Moves, run: u64, offsets: Address, order: Address, gate: Address }
     MaskParams { mask: Address, tallies: Address, offsets: Address, nest: Nest }
 
     BatchShape {
-        len: u64, step: i64, double_scale: u64, first_axis: u8, rank: u8, wide: u8,
-        is_scaled: u8, from: u8, to: u8, src_width: u8, dst_width: u8,
+        len: u64, step: i64, scale: u64, first_axis: u8, rank: u8, wide: u8,
+        scaling: Scaling, from: u8, to: u8, src_width: u8, dst_width: u8,
     }
     BatchPosition { entry: Entries, axis: u64, extent: u64, length: u64, fault: Address }
+}
+
+#[repr(C)]
+pub(super) struct Modified<Params> {
+    pub base: Params,
+    pub modifiers: Modifiers,
 }
 
 impl Axis {
@@ -91,6 +111,17 @@ impl From<plan::Axis> for Axis {
 }
 
 impl Nest {
+    /// Over axes of these lengths, outermost first, along which two operands have these `strides`.
+    pub fn over(
+        lens: impl DoubleEndedIterator<Item = usize> + ExactSizeIterator,
+        strides: impl Fn(usize) -> [isize; 2],
+    ) -> Self {
+        Self::new(lens.enumerate().map(|(axis, len)| {
+            let [dst, src] = strides(axis);
+            plan::Axis { len, dst, src }
+        }))
+    }
+
     /// Takes the axes outermost first, as plans have them. None is empty.
     pub fn new(axes: impl IntoIterator<Item = plan::Axis, IntoIter: DoubleEndedIterator>) -> Self {
         let mut nest = Self {
@@ -135,12 +166,55 @@ impl From<DType> for Type {
     }
 }
 
-pub(super) fn reduction_code(reduction: Reduction) -> u32 {
-    match reduction {
-        Reduction::Add => 0,
-        Reduction::Multiply => 1,
-        Reduction::Minimum => 2,
-        Reduction::Maximum => 3,
+impl Operand {
+    /// # Safety
+    /// If `operand` is on the host, it is one readable element.
+    pub unsafe fn new(operand: &plan::Operand) -> Self {
+        let width = operand.dtype.size();
+        let (ptr, value) = match operand.place {
+            // SAFETY: it is one readable element.
+            Place::Cpu => (0, unsafe { Bits::read(operand.first, width) }.get()),
+            _ => (address(operand.first), 0),
+        };
+        debug_assert!(ptr != 0 || operand.strides.iter().all(|&stride| stride == 0));
+        Self {
+            ptr,
+            value,
+            spacing: Spacing::default(),
+            dtype: operand.dtype.into(),
+            width: width as u32,
+        }
+    }
+
+    /// The number that changes nothing in that role.
+    pub fn missing(role: usize) -> Self {
+        Self {
+            value: f32::to_bits(if role == OFFSET { -0.0 } else { 1.0 }).into(),
+            dtype: DType::F32.into(),
+            width: 4,
+            ..Self::default()
+        }
+    }
+}
+
+impl Combiner {
+    pub fn new(reduction: Option<Reduction>, dtype: DType) -> Self {
+        let part = match dtype {
+            DType::Complex64 => DType::F32,
+            DType::Complex128 => DType::F64,
+            real => real,
+        };
+        Self {
+            reduction: match reduction {
+                None => 0,
+                Some(Reduction::Add) => 1,
+                Some(Reduction::Multiply) => 2,
+                Some(Reduction::Minimum) => 3,
+                Some(Reduction::Maximum) => 4,
+            },
+            dtype: part.into(),
+            width: part.size() as u32,
+        }
     }
 }
 
@@ -155,8 +229,18 @@ impl Entries {
     }
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(u8)]
+pub(super) enum Scaling {
+    #[default]
+    None,
+    ByNumber,
+    ByArray,
+}
+
 pub(crate) const BATCH_WRITES: usize = 160;
 pub(super) const BATCH_SCALED_WRITES: usize = 128;
+pub(super) const BATCH_ARRAY_SCALED_WRITES: usize = 80;
 pub(super) const BATCH_SHAPES: usize = 8;
 pub(super) const BATCH_AXES: usize = 24;
 
@@ -166,12 +250,18 @@ pub(super) struct BatchParams {
     pub position: BatchPosition,
     pub shapes: [BatchShape; BATCH_SHAPES],
     pub axes: [Axis; BATCH_AXES],
+    pub scale_strides: [i64; BATCH_AXES],
     pub shape_of: [u8; BATCH_WRITES],
-    /// The destination and the source. If any write is scaled, the scales follow the first `BATCH_SCALED_WRITES`.
+    /// The destination and the source. Scales that are numbers follow the first `BATCH_SCALED_WRITES`, and the addresses
+    /// of those that are arrays follow the first `BATCH_ARRAY_SCALED_WRITES`.
     pub writes: [[Address; 2]; BATCH_WRITES],
 }
 
 impl BatchParams {
+    pub fn set_scale_array(&mut self, write: usize, first: Address) {
+        self.writes[BATCH_ARRAY_SCALED_WRITES..].as_flattened_mut()[write] = first;
+    }
+
     pub fn set_scale(&mut self, write: usize, scale: f32) {
         // A device is little-endian.
         let pair = &mut self.writes[BATCH_SCALED_WRITES..].as_flattened_mut()[write / 2];

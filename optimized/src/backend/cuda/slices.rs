@@ -103,7 +103,7 @@ impl Stream {
         let memory = Memory::borrowed(buffer, bytes, self.place()).with_loose_bools();
         Ok(Memory {
             event,
-            queue: crate::backend::Queue::queue(self),
+            queue: self.id(),
             ..memory
         })
     }

@@ -7,14 +7,12 @@ use std::sync::{Arc, Mutex};
 use cudarc::driver::{CudaContext, CudaStream, result};
 
 use super::allocation::{Allocation, Purpose};
-use super::call::Call;
 use super::context::{Loaded, check_driver, drive, failed_to, lock, place_of};
 use super::kernel::{Kernel, THREADS};
 use super::params::{Address, Fault, address};
 use super::transfer::InFlight;
-use crate::backend::Queue;
 use crate::plan::RangeCheck;
-use crate::{Device, Place, Result};
+use crate::{Place, Result};
 
 /// A CUDA stream with the kernels loaded, and the [`Device`] of a view in CUDA memory. Clones are cheap, and are the same stream.
 ///
@@ -182,7 +180,16 @@ impl Stream {
 
     /// Uninitialised memory that outlasts the call, and is freed in the stream's order.
     pub(crate) fn buffer(&self, bytes: usize) -> Result<Allocation> {
-        Allocation::new(&self.0.cudarc, self.0.loaded, Purpose::Lasting, bytes)
+        self.allocate_for(Purpose::Lasting, bytes)
+    }
+
+    pub(super) fn allocate_for(&self, purpose: Purpose, bytes: usize) -> Result<Allocation> {
+        Allocation::new(&self.0.cudarc, self.0.loaded, purpose, bytes)
+    }
+
+    /// The same for every handle of one stream, and never 0.
+    pub(super) fn id(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
     }
 
     /// As [`Self::launch_rows`], for one row.
@@ -222,20 +229,6 @@ impl Stream {
                 &mut [std::ptr::from_ref(params).cast_mut().cast()],
             )
         })
-    }
-}
-
-impl Device for Stream {}
-
-impl Queue for Stream {
-    type Call<'d> = Call<'d>;
-
-    fn begin(&self) -> Result<Call<'_>> {
-        self.check_recorded_error().map(|()| Call::on(self))
-    }
-
-    fn queue(&self) -> usize {
-        Arc::as_ptr(&self.0).addr()
     }
 }
 

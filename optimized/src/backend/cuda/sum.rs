@@ -1,17 +1,18 @@
 //! The gradient's sum (G2), as passes that each leave one term for every 64. So its error grows with the logarithm of
 //! their number.
 
-use super::call::Call;
 use super::kernel::{Kernel, THREADS};
-use super::params::{Nest, Sides, SumParams, address};
-use crate::backend::Backend;
+use super::params::{Address, Nest, Sides, SumParams, address};
+use super::scratch::Scratch;
 use crate::plan::{Axis, SumPlan};
 use crate::{DType, Result};
 
 /// Eight of the groups in `kernels/sum.cuh`.
 const TERMS_PER_THREAD: usize = 64;
 
-pub(super) unsafe fn run(call: &mut Call<'_>, plan: &SumPlan) -> Result<()> {
+/// # Safety
+/// The sides of `plan` are reachable, and lie apart. `gate` is null, or the call's.
+pub(super) unsafe fn run(scratch: &mut Scratch<'_>, plan: &SumPlan, gate: Address) -> Result<()> {
     use DType::*;
     let (kernel, element, total) = match plan.dtype {
         F16 | BF16 | F32 => (Kernel::sum_f32, plan.dtype, F32),
@@ -27,7 +28,6 @@ pub(super) unsafe fn run(call: &mut Call<'_>, plan: &SumPlan) -> Result<()> {
         src: element.size() as isize,
     });
     let outputs: usize = kept.iter().map(|axis| axis.len).product();
-    let gate = call.settled_gate()?;
     let (mut src, mut from) = (address(plan.kept.src), element);
     loop {
         let terms: usize = summed.iter().map(|axis| axis.len).product();
@@ -49,7 +49,11 @@ pub(super) unsafe fn run(call: &mut Call<'_>, plan: &SumPlan) -> Result<()> {
         }
         let (dst, to, axes) = match parts {
             1 => (plan.kept.dst, element, &kept),
-            _ => (call.scratch(parts * stride as usize)?, total, &partial),
+            _ => (
+                scratch.allocate(parts * stride as usize)?.ptr(),
+                total,
+                &partial,
+            ),
         };
         let params = SumParams {
             sides: Sides {
@@ -69,8 +73,8 @@ pub(super) unsafe fn run(call: &mut Call<'_>, plan: &SumPlan) -> Result<()> {
             summed: Nest::new(summed),
         };
         let blocks = ((outputs * parts) as u64).div_ceil(THREADS);
-        // SAFETY: the caller's promise, or scratch with room for every part.
-        unsafe { call.stream.launch(kernel, blocks, &params)? };
+        // SAFETY: each side is the plan's, or scratch memory with room for every part.
+        unsafe { scratch.stream.launch(kernel, blocks, &params)? };
         if parts == 1 {
             return Ok(());
         }

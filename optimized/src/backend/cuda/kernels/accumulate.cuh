@@ -1,84 +1,31 @@
 // Accumulation (U1 to U3). Positions are sorted by offset, and equal ones stay in order. One thread then applies all the
 // terms of a unit, one at a time, so the bits are the host's and no operation is atomic.
 
-inline float add(float a, float b) { return __fadd_rn(a, b); }
-inline double add(double a, double b) { return __dadd_rn(a, b); }
-inline float multiply(float a, float b) { return __fmul_rn(a, b); }
-inline double multiply(double a, double b) { return __dmul_rn(a, b); }
-
-template <class Float> Float combine_floats(Float a, Float b, bool a_has_sign, Reduction reduction) {
-    if (reduction == Reduction::Multiply) return multiply(a, b);
-    if (reduction == Reduction::Add || a != a || b != b) return add(a, b);
-    return (a == b ? a_has_sign : a < b) == (reduction == Reduction::Minimum) ? a : b;
-}
-
-// Bits past the element's width are 0 in `a` and `b`, and arbitrary in the result.
-inline u64 combine_elements(u64 a, u64 b, const Sides& sides) {
-    const Type type = sides.to;
-    const Reduction reduction = sides.reduction;
-    const bool a_has_sign = a >> (8 * sides.element_width - 1);
-    if (type == Type::F64) {
-        return __double_as_longlong(combine_floats(__longlong_as_double(a), __longlong_as_double(b), a_has_sign, reduction));
-    }
-    // A float has more than twice a half's digits, so rounding to it first changes no result.
-    if (type >= Type::F16) {
-        return from_float(combine_floats(to_float(u32(a), type), to_float(u32(b), type), a_has_sign, reduction), type);
-    }
-    if (type == Type::Bool) return reduction == Reduction::Add || reduction == Reduction::Maximum ? a || b : a && b;
-    if (reduction <= Reduction::Multiply) return reduction == Reduction::Add ? a + b : a * b;
-    const u64 sign = u64(is_signed_integer(type)) << (8 * sides.element_width - 1);
-    return ((a ^ sign) < (b ^ sign)) == (reduction == Reduction::Minimum) ? a : b;
-}
-
-template <class Bits> u128 add_floats(u128 total, u128 term, Type type) {
-    constexpr int N = 16 / sizeof(Bits);
-    float sums[N], terms[N];
-    to_floats(as_pack<Bits, N>(total), type, sums);
-    to_floats(as_pack<Bits, N>(term), type, terms);
-#pragma unroll
-    for (int n = 0; n < N; ++n) sums[n] = add(sums[n], terms[n]);
-    return as_unit(from_floats<Bits>(sums, type));
-}
-
-// Element by element. Sums of narrow floats, which are what models make, take no loop.
-inline u128 combine(u128 total, u128 term, const Sides& sides) {
-    if (sides.reduction == Reduction::Add) {
-        if (sides.to == Type::F32) return add_floats<u32>(total, term, Type::F32);
-        if (sides.to == Type::F16) return add_floats<u16>(total, term, Type::F16);
-        if (sides.to == Type::BF16) return add_floats<u16>(total, term, Type::BF16);
-    }
-    const u64 ones = ~0ull >> (64 - 8 * sides.element_width);
-    u128 result = {0, 0};
-#pragma unroll 1
-    for (u32 byte = 0; byte < sides.dst_width; byte += sides.element_width) {
-        const u32 shift = 8 * (byte % 8);
-        const auto element = [=](u128 unit) { return (byte < 8 ? unit.low : unit.high) >> shift & ones; };
-        const u64 bits = (combine_elements(element(total), element(term), sides) & ones) << shift;
-        result = {result.low | (byte < 8 ? bits : 0), result.high | (byte < 8 ? 0 : bits)};
-    }
-    return result;
-}
-
 // `number` counts the units of the sorted positions. Those of the first position at each offset do the work.
 // `sorted` answers as `Moves` does.
-template <class Table> void accumulate_unit(const CopyParams& p, const Table& sorted, u64 number) {
-    const Sides& sides = p.sides;
+template <class Table> void accumulate_unit(const Update& update, const Table& sorted, u64 number) {
+    const CopyParams& p = update.p;
     u64 place = p.nest.wide ? divide(number, p.moves.units) : divide(u32(number), p.moves.units);
     const u64 unit = number - place * p.moves.units.len;
     const i64 offset = sorted.offset(place);
     if (offset == DROPPED || (place > 0 && sorted.offset(place - 1) == offset)) return;
-    u8* const dst = sides.dst + (locate(p.nest, unit).dst + offset);
-    u128 total = load_any(dst, sides.dst_width);
+    const i64 dst = locate(p.nest, unit).dst + offset;
+    u128 total = update.load_dst(dst);
+    bool is_changed = false;
 #pragma unroll 1
     do {
-        const i64 at = locate(p.nest, sorted.position(place) * p.moves.units.len + unit).src;
-        total = combine(total, load_any(sides.src + at, sides.src_width), sides);
+        const auto at = update.locate(sorted.position(place) * p.moves.units.len + unit);
+        if (!update.chosen(at)) continue;
+        const Factors factors = update.read_factors(at);
+        const u128 source = update.load_src(at.src, true);
+        total = combine(total, update.term(source, update.decode(factors)), update.modifiers.combiner, p.sides.dst_width), is_changed = true;
     } while (++place < p.moves.positions && sorted.offset(place) == offset);
-    store_any(dst, sides.dst_width, total);
+    if (is_changed) update.store_dst(dst, total, ALL_CHOSEN);
 }
 
-KERNEL(accumulate, CopyParams) {
-    if (thread_number() < p.nest.len && !is_closed(p.sides.gate)) accumulate_unit(p, p.moves, thread_number());
+KERNEL(accumulate, Modified<CopyParams>) {
+    if (thread_number() >= p.base.nest.len || is_closed(p.base.sides.gate)) return;
+    accumulate_unit({p.base, p.modifiers}, p.base.moves, thread_number());
 }
 
 // The order of the sort, for the offsets at two places.
@@ -87,12 +34,12 @@ template <class Place> bool precedes(i64 theirs, Place there, i64 ours, Place he
 }
 
 // At no more positions than a block has threads, each block checks and sorts them for itself.
-KERNEL(few_positions_accumulate, FewParams) {
+KERNEL(few_positions_accumulate, Modified<FewParams>) {
     __shared__ i64 offsets[THREADS], sorted_offsets[THREADS];
     __shared__ u32 order[THREADS], first_bad;
-    if (!may_write(p, first_bad)) return;
-    const u32 here = threadIdx.x, positions = u32(p.copy.moves.positions);
-    if (here < positions) offsets[here] = p.lookups.offset(here);
+    if (!may_write(p.base, first_bad)) return;
+    const u32 here = threadIdx.x, positions = u32(p.base.copy.moves.positions);
+    if (here < positions) offsets[here] = p.base.lookups.offset(here);
     __syncthreads();
     if (here < positions) {
         u32 place = 0;
@@ -109,8 +56,8 @@ KERNEL(few_positions_accumulate, FewParams) {
         u64 position(u64 place) const { return order[u32(place)]; }
     };
 #pragma unroll 1
-    for (u64 number = thread_number(); number < p.copy.nest.len; number += gridDim.x * THREADS) {
-        accumulate_unit(p.copy, Sorted{sorted_offsets, order}, number);
+    for (u64 number = thread_number(); number < p.base.copy.nest.len; number += gridDim.x * THREADS) {
+        accumulate_unit({p.base.copy, p.modifiers}, Sorted{sorted_offsets, order}, number);
     }
 }
 

@@ -17,6 +17,9 @@ struct alignas(16) u128 {
 constexpr u32 THREADS = 256;
 
 #define KERNEL(name, Params) extern "C" __global__ void __launch_bounds__(THREADS) name(const __grid_constant__ Params p)
+// It may take the registers that leave room for so many `blocks` at once. Left to itself, the assembler might spill to fit more.
+#define LARGE_KERNEL(name, Params, blocks) \
+    extern "C" __global__ void __launch_bounds__(THREADS, blocks) name(const __grid_constant__ Params p)
 
 inline u64 thread_number() { return u64(blockIdx.x) * THREADS + threadIdx.x; }
 
@@ -84,11 +87,9 @@ inline void raise(Fault* fault, const Fault& found) {
 
 enum class Type : u32 { Bool, I8, I16, I32, I64, U8, U16, U32, U64, E4M3, E5M2, F16, BF16, F32, F64, C64, C128, Bits };
 
-enum class Reduction : u32 { Add, Multiply, Minimum, Maximum };
-
 // The two sides of a write.
 struct Sides {
-    // Repeated to fill all 16 bytes. It is what is stored if `src` is null.
+    // It stands for the source if `src` is null. Unless it is to be converted, it is repeated to fill all 16 bytes.
     u128 value;
     u8* dst;
     const u8* src;
@@ -96,11 +97,8 @@ struct Sides {
     Type from, to;
     // Of a unit, which may be several elements.
     u32 src_width, dst_width;
-    // C6: that of the working type counts. They are 1 unless `is_scaled`.
+    // A scale that is a number, in both working types (C6). They are 1 unless `is_scaled`.
     double double_scale;
     float scale;
     u32 is_scaled;
-    // For an accumulation, whose units are elements of type `to` and of this width.
-    Reduction reduction;
-    u32 element_width;
 };

@@ -24,11 +24,11 @@ WIDE_KERNELS = [
     "batch",
     "copy_16",
     "few_positions_16",
-    "masked_copy",
     "pack_1",
     "pack_2",
     "pack_4",
     "transpose_16",
+    "update",
 ]
 
 

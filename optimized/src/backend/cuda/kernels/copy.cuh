@@ -1,4 +1,4 @@
-// The general write: any strides, with or without looked-up positions. Neighbouring threads take neighbouring units.
+// A write with no modifiers: any strides, with or without looked-up positions. Neighbouring threads take neighbouring units.
 
 constexpr int UNITS_PER_THREAD = 4;
 
@@ -56,9 +56,7 @@ struct Fours {
 
     static void write(const Sides& sides, u8* to, u128 unit) {
         float values[4];
-        if (sides.src_width == 16) to_floats(as_pack<u32, 4>(unit), sides.from, values);
-        else if (sides.src_width == 8) to_floats(as_pack<u16, 4>(unit), sides.from, values);
-        else to_floats(as_pack<u8, 4>(unit), sides.from, values);
+        four_to_floats(unit, sides.src_width, sides.from, values);
         scale<u8>(values, sides);
         if (sides.dst_width == 16) store(to, from_floats<u32>(values, sides.to));
         else if (sides.dst_width == 8) store(to, from_floats<u16>(values, sides.to));

@@ -1,13 +1,13 @@
 // A scatter or gather at few positions, in one launch and with no scratch memory. Each block checks every entry for
 // itself (F2), and finds which of its own positions a later one overwrites (F3), so no block waits for another.
 
-constexpr u32 ROUND_UNITS = THREADS * UNITS_PER_THREAD, TABLE_BITS = 11, TABLE_SLOTS = 1 << TABLE_BITS;
+constexpr u32 MOST_OWN = THREADS * UNITS_PER_THREAD, TABLE_BITS = 11, TABLE_SLOTS = 1 << TABLE_BITS;
 
 struct FewParams {
     // Of its `moves`, only `positions`, `units` and `move_src` count. With no units at all, the launch only checks.
     CopyParams copy;
-    // A block copies `rounds * ROUND_UNITS` units, which belong to `ROUND_UNITS` positions at most.
-    u32 rounds, may_repeat;
+    // A block copies so many units, which belong to `MOST_OWN` positions at most.
+    u32 share, may_repeat;
     // In a reordering it copies `2^column_bits` units of every position.
     u32 column_bits;
     LookupPair lookups;
@@ -40,12 +40,13 @@ struct OwnMoves {
     bool is_beaten(u32 position) const { return beaten[position - first]; }
 };
 
-template <class Access> void copy_at_few(const FewParams& p) {
-    __shared__ i64 offsets[ROUND_UNITS];
+// `write` gets the block's positions and a unit. It writes that and `AT_ONCE - 1` more, which are `THREADS` apart.
+template <int AT_ONCE, class Write> void write_at_few(const FewParams& p, Write write) {
+    __shared__ i64 offsets[MOST_OWN];
     // For each offset, `latest` has 1 more than the last own position that has it. It is a hash table, at most half full.
-    __shared__ u32 beaten[ROUND_UNITS], latest[TABLE_SLOTS], first_bad;
+    __shared__ u32 beaten[MOST_OWN], latest[TABLE_SLOTS], first_bad;
     if (!may_write(p, first_bad)) return;
-    const u32 start = blockIdx.x * p.rounds * ROUND_UNITS, end = min(start + p.rounds * ROUND_UNITS, u32(p.copy.nest.len));
+    const u32 start = blockIdx.x * p.share, end = min(start + p.share, u32(p.copy.nest.len));
     const u32 first = divide(start, p.copy.moves.units), count = end ? divide(end - 1, p.copy.moves.units) + 1 - first : 0;
     const auto home = [](i64 offset) { return u32(scramble(offset) >> (64 - TABLE_BITS)); };
 
@@ -71,14 +72,20 @@ template <class Access> void copy_at_few(const FewParams& p) {
     __syncthreads();
 
 #pragma unroll 1
-    for (u32 unit = start + threadIdx.x; unit < end; unit += THREADS * Access::AT_ONCE) {
-        copy_units<Access, u32, i32, Access::AT_ONCE>(p.copy, OwnMoves{offsets, beaten, first}, unit);
-    }
+    for (u32 unit = start + threadIdx.x; unit < end; unit += THREADS * AT_ONCE) write(OwnMoves{offsets, beaten, first}, unit);
+}
+
+template <class Access> void copy_at_few(const FewParams& p) {
+    write_at_few<Access::AT_ONCE>(p, [&](const OwnMoves& moves, u32 unit) { copy_units<Access, u32, i32, Access::AT_ONCE>(p.copy, moves, unit); });
 }
 
 KERNEL(few_positions_16, FewParams) { copy_at_few<SameWidth<u128>>(p); }
 KERNEL(few_positions_fours, FewParams) { copy_at_few<Fours>(p); }
 KERNEL(few_positions_any, FewParams) { copy_at_few<AnyWidth>(p); }
+
+KERNEL(few_positions_update, Modified<FewParams>) {
+    write_at_few<1>(p.base, [&](const OwnMoves& moves, u32 unit) { Update{p.base.copy, p.modifiers}.write_units(moves, unit); });
+}
 
 // `x[:] = x[order]` in place. A block reads the same few columns of every position before it writes any.
 KERNEL(few_positions_reorder, FewParams) {

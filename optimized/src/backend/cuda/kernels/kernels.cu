@@ -7,9 +7,10 @@
 #include "nest.cuh"
 #include "number.cuh"
 #include "lanes.cuh"
+#include "combine.cuh"
 
 #include "copy.cuh"
-#include "masked_copy.cuh"
+#include "update.cuh"
 #include "pack.cuh"
 #include "transpose.cuh"
 

@@ -73,14 +73,19 @@ template <class Bits, int N> Pack<Bits, N> from_floats(const float (&values)[N],
     }
 }
 
-// On the way to elements that may be as narrow as `Bits`. Of the integers, only those of one byte come through floats.
-template <class Bits, int N> void scale(float (&values)[N], const Sides& sides) {
-#pragma unroll
-    for (int n = 0; n < N; ++n) values[n] = __fmul_rn(values[n], sides.scale);
-    if (sizeof(Bits) == 1 && sides.is_scaled && is_integer(sides.to)) {
+// C6. Of the integers, only those of one byte come through floats.
+template <int N> void round_if_scaled_to_integers(float (&values)[N], const Sides& sides) {
+    if (sides.is_scaled && is_integer(sides.to)) {
 #pragma unroll
         for (int n = 0; n < N; ++n) values[n] = rintf(values[n]);
     }
+}
+
+// By a number, on the way to elements that may be as narrow as `Bits`.
+template <class Bits, int N> void scale(float (&values)[N], const Sides& sides) {
+#pragma unroll
+    for (int n = 0; n < N; ++n) values[n] = __fmul_rn(values[n], sides.scale);
+    if (sizeof(Bits) == 1) round_if_scaled_to_integers(values, sides);
 }
 
 // The low bytes of a unit as a pack, and back.
@@ -96,4 +101,11 @@ template <class T, int N> u128 as_unit(Pack<T, N> pack) {
 #pragma unroll
     for (int w = 0; w < pack.WORDS; ++w) (w < 2 ? unit.low : unit.high) |= u64(pack.words[w]) << 32 * (w % 2);
     return unit;
+}
+
+// For four elements in a unit of `width` bytes.
+inline void four_to_floats(u128 unit, u32 width, Type from, float (&values)[4]) {
+    if (width == 16) to_floats(as_pack<u32, 4>(unit), from, values);
+    else if (width == 8) to_floats(as_pack<u16, 4>(unit), from, values);
+    else to_floats(as_pack<u8, 4>(unit), from, values);
 }

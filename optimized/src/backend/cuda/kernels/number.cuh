@@ -87,8 +87,15 @@ inline u128 encode(double re, double im, Type to, u32 width) {
     return {u64(__double_as_longlong(re)), u64(__double_as_longlong(im))};
 }
 
-// Bits of the result past the destination's width are arbitrary.
-inline u128 convert(u128 bits, const Sides& sides) {
+// A scale or an offset, in the working type.
+template <class Float> Float factor_as(u64 bits, Type type) {
+    if (type == Type::F32) return __uint_as_float(u32(bits));
+    return type == Type::F64 ? Float(__longlong_as_double(i64(bits))) : Float(to_float(u32(bits), type));
+}
+
+// Bits of the result past the destination's width are arbitrary. If the write `is_scaled`, `scaled` gets the value in
+// the working type.
+template <class Scaled> u128 convert(u128 bits, const Sides& sides, Scaled scaled) {
     const Type from = sides.from, to = sides.to;
     if (from == Type::Bits) return bits;
     double re, im = 0;
@@ -109,8 +116,18 @@ inline u128 convert(u128 bits, const Sides& sides) {
         im = __longlong_as_double(i64(bits.high));
     }
     if (sides.is_scaled) {
-        re = from == Type::F64 || to == Type::F64 ? __dmul_rn(re, sides.double_scale) : __fmul_rn(float(re), sides.scale);
+        re = from == Type::F64 || to == Type::F64 ? scaled(re) : scaled(float(re));
         if (is_integer(to)) re = rint(re);
     }
     return encode(re, im, to, sides.dst_width);
+}
+
+inline u128 convert(u128 bits, const Sides& sides) {
+    struct ByNumber {
+        const Sides& sides;
+
+        float operator()(float value) const { return __fmul_rn(value, sides.scale); }
+        double operator()(double value) const { return __dmul_rn(value, sides.double_scale); }
+    };
+    return convert(bits, sides, ByNumber{sides});
 }

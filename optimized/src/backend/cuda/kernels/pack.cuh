@@ -17,6 +17,9 @@ struct PackParams {
     u32 has_next;
     // If the source is a mask, this may be a value that is laid out and aligned as the destination is. Or else null.
     const u8* values;
+    // A pack with so many elements is stored whole, and what the mask leaves out is rewritten with its own value. Where S10
+    // forbids that, no pack has as many.
+    i32 blended;
     Nest outer;
 };
 
@@ -83,17 +86,25 @@ template <class Dst, int N> void write_masked_pack(const PackParams& p, u8* dst,
     for (int w = 0; w < mask.WORDS; ++w) any |= mask.words[w];
     if (!any) return;
     const u8* const values = p.values + (dst - p.sides.dst);
-    if (high - low < N) {
+    const auto whole = [&] { return p.values ? load<Result>(values) : as_pack<Dst, N>(p.sides.value); };
+    if (high - low < p.blended) {
+        Result fresh = {};
+        if (high - low == N || !p.values) {
+            fresh = whole();
+        } else {
+#pragma unroll
+            for (int n = 0; n < N; ++n) {
+                if (mask.get(n)) fresh.put(n, load<Dst>(values + n * sizeof(Dst)));
+            }
+        }
 #pragma unroll
         for (int n = 0; n < N; ++n) {
-            const int at = n * sizeof(Dst);
-            if (mask.get(n)) store(dst + at, p.values ? load<Dst>(values + at) : Dst(p.sides.value.low));
+            if (mask.get(n)) store(dst + n * sizeof(Dst), fresh.get(n));
         }
         return;
     }
-    // S10 allows rewriting the others: they are elements of `x`, and no other thread touches them.
     Result result = load<Result>(dst);
-    const Result fresh = p.values ? load<Result>(values) : as_pack<Dst, N>(p.sides.value);
+    const Result fresh = whole();
     Result chosen = {};
 #pragma unroll
     for (int n = 0; n < N; ++n) chosen.put(n, mask.get(n) ? Dst(~0u) : 0);
