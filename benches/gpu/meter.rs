@@ -79,6 +79,8 @@ fn counts(driver: &Library, stream: &Stream, call: Call) -> Result<Value> {
         "warp sectors",
         "block sectors",
         "needed sectors",
+        "dependent loads",
+        "serial instructions",
     ];
     names
         .into_iter()
@@ -88,20 +90,22 @@ fn counts(driver: &Library, stream: &Stream, call: Call) -> Result<Value> {
 }
 
 pub const COUNTS_HEADER: &str = "\
-| workload | launches | memsets | allocations | instructions per KiB | sectors per request | sectors / needed |
-|---|--:|--:|--:|--:|--:|--:|";
+| workload | launches | memsets | allocations | instructions per KiB | sectors per request | sectors / needed | dependent loads | serial instructions |
+|---|--:|--:|--:|--:|--:|--:|--:|--:|";
 
 /// A row under [`COUNTS_HEADER`].
 pub fn counts_row(name: &str, counts: &Value) -> String {
     let count = |name: &str| counts[name].as_f64().unwrap_or(f64::NAN);
     let needed = count("needed sectors");
     format!(
-        "| {name} | {} | {} | {} | {:.0} | {:.1} | {:.2} |",
+        "| {name} | {} | {} | {} | {:.0} | {:.1} | {:.2} | {} | {} |",
         count("launches"),
         count("memsets"),
         count("allocations"),
         count("instructions") / (needed * 32.0 / 1024.0),
         count("warp sectors") / count("requests"),
         count("block sectors") / needed,
+        count("dependent loads"),
+        count("serial instructions"),
     )
 }

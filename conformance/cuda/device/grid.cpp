@@ -24,6 +24,14 @@ struct Path {
     Lanes lanes;
 };
 
+// How long a warp has taken, by two measures. It issues instructions in order, and waits for a load only when it first
+// needs the result, so loads that are under way together count once. At a barrier it waits for the slowest of its block.
+struct Clock {
+    uint32_t loads = 0, instructions = 0;
+
+    void wait_for(Clock other) { loads = std::max(loads, other.loads), instructions = std::max(instructions, other.instructions); }
+};
+
 struct Block;
 
 struct Warp {
@@ -33,6 +41,23 @@ struct Warp {
     std::vector<Path> paths, waiting;
     // Empty until it first runs.
     std::vector<Register> registers;
+    // While counting: its clock, and the count of loads at which each register has its value.
+    Clock clock;
+    std::vector<uint32_t> ready_at;
+
+    void tick(const Step& step) {
+        const Instruction& instruction = step.instruction;
+        const Meaning& meaning = instruction.meaning;
+        ++clock.instructions;
+        if (instruction.guard >= 0) clock.loads = std::max(clock.loads, ready_at[instruction.guard]);
+        if (!step.lanes) return;
+        const std::span operands(instruction.operands);
+        uint32_t ready = clock.loads;
+        for (unsigned read : operands.subspan(meaning.results)) ready = std::max(ready, ready_at[read]);
+        if (meaning.ready != Ready::WithOperand) clock.loads = ready;
+        ready += meaning.ready == Ready::AfterLoad;
+        for (unsigned result : operands.first(meaning.results)) ready_at[result] = std::max(ready_at[result], ready);
+    }
 };
 
 struct Block {
@@ -41,6 +66,7 @@ struct Block {
     std::vector<Warp> warps;
     // Warps that have neither ended nor met a barrier.
     size_t running;
+    Clock slowest;
 };
 
 class Launch {
@@ -61,10 +87,13 @@ class Launch {
             take_turn(warp);
             if (!warp.paths.empty()) continue;
             ready.pop_back();
+            warp.block->slowest.wait_for(warp.clock), slowest.wait_for(warp.clock);
             if (warp.waiting.empty()) program.spare.push_back(std::move(warp.registers));
             if (--warp.block->running == 0) pass_barrier_or_end(*warp.block);
         }
         counts.at("instructions") += instructions;
+        counts.at("dependent loads") += slowest.loads;
+        counts.at("serial instructions") += slowest.instructions;
     }
 
   private:
@@ -76,6 +105,7 @@ class Launch {
     std::vector<Warp*> ready;
     // One for each warp that executes it, however many of its lanes do.
     uint64_t instructions = 0;
+    Clock slowest;
 
     void start(uint64_t number) {
         count_new_block();
@@ -94,6 +124,7 @@ class Launch {
         for (Warp& warp : block.warps) {
             if (warp.waiting.empty()) continue;
             std::swap(warp.paths, warp.waiting);
+            warp.clock = block.slowest;
             first = first ? first : &warp.paths[0];
             for (const Path& path : warp.paths) {
                 if (path.at != first->at) step_of(warp, path).fault("threads wait at different barriers");
@@ -112,6 +143,7 @@ class Launch {
             warp.registers = std::move(program.spare.back());
             program.spare.pop_back();
         }
+        if (counting) warp.ready_at.resize(program.initial.size());
         // In the order of `SPECIAL_REGISTERS`.
         std::iota(warp.registers[0].begin(), warp.registers[0].end(), warp.first_thread);
         warp.registers[1].fill(warp.block->number % grid.columns);
@@ -147,6 +179,7 @@ class Launch {
             do {
                 const Step step = step_of(warp, path, lane_order);
                 if (step.lanes) step.instruction.meaning.run(step);
+                if (counting) warp.tick(step);
                 ++instructions, ++path.at;
                 flow = step.instruction.meaning.flow;
                 if (flow == Flow::Branch) join(warp.paths, {step.instruction.target, step.lanes});

@@ -131,7 +131,12 @@ class Table {
     using Name = const std::string&;
 
     void add(Name opcode, Meaning meaning) { meanings.emplace(opcode, meaning); }
-    template <class Function> void compute(Name opcode, Function) { add(opcode, lanewise(&Function::operator())); }
+
+    template <class Function> void compute(Name opcode, Function, Ready ready = Ready::Now) {
+        Meaning meaning = lanewise(&Function::operator());
+        meaning.ready = ready;
+        add(opcode, meaning);
+    }
 
     // Sums and products are taken in 64 unsigned bits, where they wrap as the device's do.
     template <class T> void integers(Name type) {
@@ -162,7 +167,7 @@ class Table {
 
     // These change no bit, not even of a NaN.
     void moves(Name type) {
-        compute("mov." + type, [](u64 a) { return a; });
+        compute("mov." + type, [](u64 a) { return a; }, Ready::WithOperand);
         compute("selp." + type, [](u64 a, u64 b, bool first) { return first ? a : b; });
     }
 
@@ -246,17 +251,18 @@ class Table {
 
     template <class T> void memory(Name type) {
         for (const auto& [vector, operands] : {std::pair{"", 2u}, {"v2.", 3u}, {"v4.", 5u}}) {
-            add("ld.param." + (vector + type), {load<T, Space::Param>, operands});
-            add("ld.shared." + (vector + type), {load<T, Space::Shared>, operands});
-            add("ld.global." + (vector + type), {load<T, Space::Global>, operands});
-            add("st.shared." + (vector + type), {store<T, Space::Shared>, operands});
-            add("st.global." + (vector + type), {store<T, Space::Global>, operands});
+            add("ld.param." + (vector + type), {load<T, Space::Param>, operands, operands - 1});
+            add("ld.shared." + (vector + type), {load<T, Space::Shared>, operands, operands - 1});
+            add("ld.global." + (vector + type), {load<T, Space::Global>, operands, operands - 1, Flow::Next, Ready::AfterLoad});
+            add("st.shared." + (vector + type), {store<T, Space::Shared>, operands, 0});
+            add("st.global." + (vector + type), {store<T, Space::Global>, operands, 0});
         }
     }
 
     template <class T, Space SPACE> void atomics(Name space, Name width) {
         const auto define = [&]<class Update>(Name operation, unsigned operands, Update) {
-            add("atom." + space + "." + operation + width, {atomic<T, SPACE, Update>, operands, Flow::Yield});
+            const Ready ready = SPACE == Space::Global ? Ready::AfterLoad : Ready::Now;
+            add("atom." + space + "." + operation + width, {atomic<T, SPACE, Update>, operands, 1, Flow::Yield, ready});
         };
         define("add.u", 3, [](T old, T b, T) { return T(old + b); });
         define("min.u", 3, [](T old, T b, T) { return std::min(old, b); });
@@ -266,12 +272,12 @@ class Table {
 
     void control() {
         const auto nothing = [](const Step&) {};
-        add("bra", {nothing, 1, Flow::Branch});
-        add("bra.uni", {nothing, 1, Flow::Branch});
-        add("bar.sync", {nothing, 1, Flow::Barrier});
-        add("ret", {nothing, 0, Flow::Exit});
+        add("bra", {nothing, 1, 0, Flow::Branch});
+        add("bra.uni", {nothing, 1, 0, Flow::Branch});
+        add("bar.sync", {nothing, 1, 0, Flow::Barrier});
+        add("ret", {nothing, 0, 0, Flow::Exit});
         // Every store is seen at once here.
-        add("membar.gl", {nothing, 0, Flow::Yield});
+        add("membar.gl", {nothing, 0, 0, Flow::Yield});
     }
 };
 

@@ -9,6 +9,7 @@
 Counts& counts = *new Counts{
     {"launches", 0},     {"memsets", 0},  {"allocations", 0},  {"pool growths", 0},  {"waits", 0}, {"bytes in use", 0},
     {"instructions", 0}, {"requests", 0}, {"warp sectors", 0}, {"block sectors", 0}, {"needed sectors", 0},
+    {"dependent loads", 0}, {"serial instructions", 0},
 };
 bool counting;
 

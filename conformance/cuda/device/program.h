@@ -27,12 +27,25 @@ enum class Flow {
     Exit,
 };
 
+// When the results of an instruction are there, for the count of dependent loads.
+enum class Ready {
+    // At once, but it first waits for its operands.
+    Now,
+    // After one more trip to global memory.
+    AfterLoad,
+    // With its operand. It is a copy between registers, which an assembler removes.
+    WithOperand,
+};
+
 // What an opcode, with all its modifiers, means.
 struct Meaning {
     void (*run)(const Step&);
     // Each element of a vector counts as one.
     unsigned operands;
+    // How many of them, from the first, it writes.
+    unsigned results = 1;
     Flow flow = Flow::Next;
+    Ready ready = Ready::Now;
 };
 
 // Null for an unknown opcode. `operands` tells apart the forms of `mov`.
