@@ -113,7 +113,9 @@ impl RawView {
     }
 
     /// Elements around a pointer from elsewhere, which lends nothing but them.
-    #[inline]
+    ///
+    /// The checks work on the slices, so that the view can be built where it ends up (see [`Strided::row_major`]).
+    #[inline(always)]
     pub(crate) fn foreign(
         ptr: *mut u8,
         place: Place,
@@ -121,35 +123,17 @@ impl RawView {
         shape: &[usize],
         strides: &[isize],
     ) -> Result<Self> {
-        check_viewable(dtype)?;
-        let strided = Strided::new(shape, strides, dtype.size())?;
-        let (reach, width) = (strided.reach(), dtype.size() as i128);
-        let fits = |offset: i128| {
-            usize::try_from(ptr.addr() as i128 + offset * width).is_ok_and(|address| address != 0)
-        };
-        if !reach.is_empty()
-            && (reach.end - reach.start > (isize::MAX as usize / dtype.size()) as i128
-                || !fits(reach.start)
-                || !fits(reach.end))
-        {
-            fail!(
-                OutOfBounds,
-                "M5",
-                "shape {shape:?} with strides {strides:?} at {ptr:p} is not in any allocation"
-            );
-        }
-        let memory = Memory {
-            may_alias: true,
-            ..Memory::borrowed(ptr, 0, place).with_loose_bools()
-        };
+        let (buffer, bytes) = filled_range(ptr, dtype, shape, strides)?;
         Ok(Self {
             ptr,
             dtype,
             foreign_type: None,
-            strided,
-            memory,
-        }
-        .borrowing_only_elements())
+            strided: Strided::of_checked(shape, strides),
+            memory: Memory {
+                may_alias: true,
+                ..Memory::borrowed(buffer, bytes, place).with_loose_bools()
+            },
+        })
     }
 
     pub(crate) fn of_foreign_type(self, foreign_type: Option<ForeignType>) -> Self {
@@ -280,6 +264,33 @@ impl RawView {
     pub(crate) fn may_overlap(&self, other: &Self) -> bool {
         self.memory.may_share(&other.memory) && intersect(&self.addresses(), &other.addresses())
     }
+}
+
+/// M2 to M5, for elements around `ptr`. Gives their lowest address, and how many bytes they fill if they leave no gap.
+fn filled_range(
+    ptr: *mut u8,
+    dtype: DType,
+    shape: &[usize],
+    strides: &[isize],
+) -> Result<(*mut u8, usize)> {
+    check_viewable(dtype)?;
+    let (strided, width) = (&mut Strided::default(), dtype.size());
+    strided.replace(shape, strides, width)?;
+    let is_row_major = strided.is_row_major();
+    let reach = match is_row_major {
+        true => 0..strided.len() as i128,
+        false => strided.reach(),
+    };
+    let [start, end] = [reach.start, reach.end].map(|it| ptr.addr() as i128 + it * width as i128);
+    if start < end && (start <= 0 || end > usize::MAX as i128 || end - start > isize::MAX as i128) {
+        fail!(
+            OutOfBounds,
+            "M5",
+            "shape {shape:?} with strides {strides:?} at {ptr:p} is not in any allocation"
+        );
+    }
+    let bytes = (end - start) as usize * usize::from(is_row_major || strided.is_gapless());
+    Ok((ptr.with_addr(start as usize), bytes))
 }
 
 /// M3 to M5, for a row-major `shape` that must take exactly `bytes`.

@@ -15,6 +15,9 @@ use crate::{Error, Result};
 /// The most axes that a tensor, a value or a selection can have (M4).
 pub const MAX_RANK: usize = 16;
 
+/// How many axes of a new view are set with no loop.
+const FIRST_AXES: usize = 4;
+
 /// One entry for each axis.
 pub(crate) type PerAxis<T> = ArrayVec<T, MAX_RANK>;
 
@@ -118,7 +121,6 @@ impl Strided {
     pub fn row_major(shape: &[usize]) -> Self {
         // With every index a constant, the compiler builds a view where it ends up. Otherwise each
         // move on the way there is a `memcpy`, and those cost more than a small assignment.
-        const FIRST_AXES: usize = 4;
         let (mut dense, mut stride) = (Self::default(), 1);
         if shape.len() > FIRST_AXES {
             dense = Self::any_row_major(shape);
@@ -134,6 +136,21 @@ impl Strided {
         }
         dense.rank = shape.len();
         dense
+    }
+
+    /// For lists that passed [`Self::replace`]. It uses constant indices, as [`Self::row_major`] does.
+    #[inline(always)]
+    pub fn of_checked(shape: &[usize], strides: &[isize]) -> Self {
+        let (mut strided, axes) = (Self::default(), shape.iter().zip(strides));
+        if shape.len() > FIRST_AXES {
+            strided = axes.map(|(&extent, &stride)| (extent, stride)).collect();
+        }
+        for axis in 0..FIRST_AXES {
+            let (extent, stride) = (shape.get(axis), strides.get(axis));
+            strided.set(axis, *extent.unwrap_or(&1), *stride.unwrap_or(&0));
+        }
+        strided.rank = shape.len();
+        strided
     }
 
     #[inline(never)]

@@ -3,6 +3,7 @@
 use super::{View, ViewMut};
 use crate::layout::operand::{Destination, Source};
 use crate::layout::raw::RawView;
+use crate::layout::strided::Strided;
 use crate::{Cpu, DType, Dyn, Element, Place, Result, ViewElement};
 
 impl<T: ViewElement> View<'_, T> {
@@ -142,7 +143,7 @@ impl<'a> View<'a, Dyn> {
     ///
     /// # Safety
     /// As for [`View::from_ptr`].
-    #[inline]
+    #[inline(always)]
     pub unsafe fn from_bytes_ptr(
         first: *const u8,
         dtype: DType,
@@ -182,7 +183,7 @@ impl<'a> ViewMut<'a, Dyn> {
     ///
     /// # Safety
     /// As for [`ViewMut::from_ptr`].
-    #[inline]
+    #[inline(always)]
     pub unsafe fn from_bytes_ptr(
         first: *mut u8,
         dtype: DType,
@@ -190,7 +191,11 @@ impl<'a> ViewMut<'a, Dyn> {
         strides: &[isize],
     ) -> Result<Self> {
         let raw = RawView::foreign(first, Place::Cpu, dtype, shape, strides)?;
-        // SAFETY: the caller's promise.
-        Ok(Self::new(unsafe { Destination::checked(raw)? }, Cpu))
+        // Elements that fill a range are distinct. Checking `raw` itself would make the compiler copy it.
+        if raw.memory.bytes == 0 {
+            Strided::new(shape, strides, 1)?.check_distinct()?;
+        }
+        // SAFETY: they are distinct, and the caller vouches that they are initialised and writable for `'a`.
+        Ok(Self::new(unsafe { Destination::new(raw) }, Cpu))
     }
 }
