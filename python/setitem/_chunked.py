@@ -2,109 +2,150 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import itertools
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core, _memory, _operands
-from ._libraries import is_dask
-from ._update import ASSIGN, Update
+from . import _convert, _core
+from ._libraries import is_dask, is_xarray
+from ._update import Update
+
+Index = tuple[Any, ...]
 
 
-def check(dtype: np.dtype[Any], value_dtype: np.dtype[Any], update: Update) -> None:
-    """Raises what any chunk's write would raise for these dtypes, by a write of nothing."""
-    index = np.True_ if update.kind == "where" else ()
-    _memory.write(np.empty(0, dtype), index, np.empty(0, value_dtype), update)
+class Operands(NamedTuple):
+    """What broadcasts to the selection. Each is a NumPy array, a Dask array or None, or stands for one."""
+
+    value: Any
+    scale: Any
+    offset: Any
+    mask: Any
 
 
-def value_for(dtype: np.dtype[Any], given: Any, update: Update) -> NDArray[Any]:
-    """The value as a NumPy array, of which any part can be written without an error."""
-    _operands.check_dtype(dtype)
-    value = _operands.value(given, np.empty(0, dtype), update, None)
-    if not isinstance(value, np.ndarray | _core.Imported):
-        number, value = value, np.empty((), np.float64 if update.kind == "scaled" else dtype)
-        _memory.write(value, (), number, ASSIGN)
-    array = as_numpy(value)
-    check(dtype, array.dtype, update)
-    return array
+class Write(NamedTuple):
+    """A write whose dtypes are checked, and whose index holds only Python's own objects and NumPy arrays."""
+
+    items: Index
+    operands: Operands
+    op: str | None
+    padded: bool
 
 
-def as_numpy(array: _operands.Array) -> NDArray[Any]:
-    if isinstance(array, np.ndarray):
-        return array
-    # Each narrow float is a float32 too. Opaque bits are refused by the write.
-    is_foreign = array.dtype in _operands.NARROW_FLOATS or array.dtype.startswith("bits")
-    copy = np.empty(array.shape, np.float32 if is_foreign else array.dtype)
-    _core.write(copy, (), array, *ASSIGN)
-    return copy
+def check_dtype(dtype: np.dtype[Any]) -> None:
+    _core.copy(np.empty(0, dtype))
 
 
-def prepare(x: Any, index: Any, value: Any, update: Update) -> tuple[Any, Update]:
-    """The same write, with an index of NumPy arrays, or under a mask that is a NumPy or a Dask array."""
-    if update.kind == "where":
-        if is_dask(index) and index.dtype == bool:
-            return index, update
-        return as_numpy(_operands.mask(index, None)), update
+def prepare(x: Any, index: Any, value: Any, update: Update, *, is_lazy: bool) -> Write:
+    """If `is_lazy`, operands that are Dask arrays stay so. Those in the index decide which chunks are touched."""
+    nothing = np.empty(0, x.dtype)
+
+    def held(given: Any, to_numpy: Any, *arguments: Any) -> Any:
+        given = given.data if is_xarray(given) else given
+        return given if given is None or (is_lazy and is_dask(given)) else to_numpy(given, *arguments)
+
+    if value is None:
+        value = np.array(None)
+    operands = Operands(
+        held(value, _core.numpy_value, nothing, update.is_checked, update.is_scaled),
+        held(update.scale, _core.numpy_factor),
+        held(update.offset, _core.numpy_factor),
+        held(update.mask, _core.numpy_mask),
+    )
+    # A write of nothing raises what any chunk's would for these dtypes.
+    samples = Operands(*(None if it is None else np.zeros([0] * min(it.ndim, 1), it.dtype) for it in operands))
+    apply(nothing, (), samples._replace(value=np.empty(0, samples.value.dtype)), update.op)
+
+    if (
+        _is_plain(update)
+        and math.prod(operands.value.shape) == 1
+        and (mask := _lone_mask(x, index, is_lazy)) is not None
+    ):
+        element = _core.gather(operands.value, (*[0] * operands.value.ndim, ...), dtype=x.dtype)
+        return Write((), Operands(element, None, None, mask), None, False)
+
+    items, (value, _, _, mask) = _core.numpy_index(index), operands
+    if update.is_checked and x.dtype.kind in "iu" and not (is_dask(value) or is_dask(mask)):
+        _convert.check_fits(x.shape, x.dtype, items if update.padded else None, value, mask)
+    return Write(items, operands, update.op, update.padded)
+
+
+def _is_plain(update: Update) -> bool:
+    return not (update.is_scaled or update.is_checked)
+
+
+def _lone_mask(x: Any, index: Any, is_lazy: bool) -> Any:
+    """The index as a mask that broadcasts to `x`, if listing its positions would compute it, or take more room."""
     mask = index[0] if isinstance(index, tuple) and len(index) == 1 else index
-    if update.kind == "assign" and value.ndim == 0 and _is_better_kept(mask) and mask.shape == x.shape[: mask.ndim]:
-        return mask[(..., *[None] * (x.ndim - mask.ndim))], Update("where")
-    return numpy_index(index), update
+    mask = mask.data if is_xarray(mask) else mask
+    if not (type(mask) is np.ndarray or (is_lazy and is_dask(mask))) or mask.dtype != bool or mask.ndim > x.ndim:
+        return None
+    if any(ours != its and not math.isnan(ours) for ours, its in zip(x.shape, mask.shape, strict=False)):
+        return None
+    if not is_dask(mask) and 8 * int(np.count_nonzero(mask)) <= mask.size:
+        return None
+    return mask[(..., *[None] * (x.ndim - mask.ndim))]
 
 
-def _is_better_kept(mask: Any) -> bool:
-    """Whether it is a mask that would have to be computed to list its positions, or that is smaller than their list."""
-    if is_dask(mask):
-        return bool(mask.dtype == bool)
-    return type(mask) is np.ndarray and mask.dtype == bool and 8 * int(np.count_nonzero(mask)) > mask.size
-
-
-def numpy_index(index: Any) -> tuple[Any, ...]:
-    """Dask arrays in it are computed, since they decide which chunks are touched."""
-    return tuple(as_numpy(item) if isinstance(item, _core.Imported) else item for item in _operands.index(index, None))
+def apply(chunk: NDArray[Any], index: Any, parts: Operands, op: str | None) -> None:
+    _core.write(chunk, index, parts.value, op, parts.scale, parts.offset, parts.mask)
 
 
 class Job(NamedTuple):
     """The write to one chunk."""
 
     piece: _core.Piece
-    #: The index into the chunk. For a write under a mask, the index of this chunk's part of the mask.
-    selector: tuple[Any, ...]
-    #: Whether nothing of the chunk stays, so that it need not be read.
-    replaces_chunk: bool
+    #: For each operand, the index of its part.
+    parts: Operands
+    #: Whether every selected element gets a value that does not depend on its old one.
+    overwrites: bool
 
 
-def split(grid: _core.Grid, index: Any, value: Any, update: Update) -> Iterator[Job]:
-    """The jobs of a prepared write. Every error is raised here, before the first."""
-    if update.kind == "where":
-        return _under_mask(index, grid.split((), index.shape), grid.split((), value.shape))
-    pieces, overwrites = grid.split(index, value.shape, update.padded), update.kind in ("assign", "scaled")
-    return (Job(piece, piece.index, overwrites and piece.covers_chunk) for piece in pieces)
+def without_repeats(operands: Operands) -> Operands:
+    return Operands(*(_convert.without_repeats(it) if isinstance(it, np.ndarray) else it for it in operands))
 
 
-def _under_mask(mask: Any, of_mask: _core.Pieces, of_value: _core.Pieces) -> Iterator[Job]:
-    for selecting, piece in zip(of_mask, of_value, strict=True):
-        if is_dask(mask):
-            yield Job(piece, selecting.part, False)
-        elif (part := part_of(mask, selecting.part)).any():
-            yield Job(piece, selecting.part, bool(part.all()))
+def split(grid: _core.Grid, write: Write) -> Iterator[Job]:
+    """The jobs of a write, with parts of its operands `without_repeats`. Every error is raised before the first."""
+    operands = without_repeats(write.operands)
+    pieces = grid.split(write.items, operands.value.shape, write.padded)
+    target = _core.Grid(pieces.target_shape, [1] * len(pieces.target_shape))
+    for operand in write.operands:
+        # An axis of repeats must have the right extent too.
+        target.split((), () if operand is None else operand.shape)
+    others = [
+        itertools.repeat(())
+        if operand is None or operand.ndim == 0
+        else (piece.part for piece in grid.split(write.items, operand.shape, write.padded))
+        for operand in operands[1:]
+    ]
+    return _jobs(zip(pieces, *others, strict=False), operands.mask, write.op)
 
 
-def shape_of(piece: _core.Piece) -> tuple[int, ...]:
-    return tuple(bounds.stop - bounds.start for bounds in piece.bounds)
+def _jobs(pieces: Iterator[tuple[Any, ...]], mask: Any, op: str | None) -> Iterator[Job]:
+    for piece, *others in pieces:
+        parts = Operands(piece.part, *others)
+        if not isinstance(mask, np.ndarray):
+            yield Job(piece, parts, op is None and mask is None)
+        elif (part := part_of(mask, parts.mask)).any():
+            yield Job(piece, parts, op is None and bool(part.all()))
 
 
-def is_basic(index: tuple[Any, ...]) -> bool:
+def shape_of(bounds: Sequence[slice]) -> tuple[int, ...]:
+    return tuple(len(range(it.start, it.stop, it.step)) for it in bounds)
+
+
+def is_basic(index: Index) -> bool:
     """Whether a piece's index selects a view."""
     return not any(item is True or isinstance(item, np.ndarray) for item in index)
 
 
-def part_of(array: Any, index: tuple[Any, ...]) -> NDArray[Any]:
+def part_of(array: NDArray[Any], index: Index) -> NDArray[Any]:
     """`array[index]` for a piece's index: a view if there is one, and never a scalar."""
-    array = np.asarray(array)
     if not is_basic(index):
-        taken: NDArray[Any] = _memory.read(array, index)
-        return taken
+        return np.asarray(_core.gather(array, index), array.dtype)
     view: NDArray[Any] = array[index if ... in index else (*index, ...)]
     return view

@@ -1,26 +1,36 @@
-from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, final
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias, final
 
 import numpy as np
+from numpy.typing import NDArray
 
 __all__ = [
     "At",
     "Grid",
-    "Imported",
     "Piece",
     "Pieces",
     "Stream",
     "Tensor",
     "__version__",
+    "accumulate",
+    "assign_scaled",
+    "assign_where",
+    "assign_within",
     "at",
+    "copy",
+    "gather",
     "knows",
-    "read",
-    "within",
+    "numpy_factor",
+    "numpy_index",
+    "numpy_mask",
+    "numpy_value",
+    "set_max_threads",
     "write",
 ]
 __version__: str
 
 _Index: TypeAlias = tuple[Any, ...]
+_Op: TypeAlias = Literal["add", "multiply", "minimum", "maximum"] | np.ufunc
 
 @final
 class At:
@@ -31,22 +41,55 @@ class At:
 def at(x: Any, /, *, padded: bool = False) -> At:
     """`at(x)[index] = value` writes to `x` in place, and `at(x)[index]` reads a copy."""
 
-def knows(dtype: np.dtype[Any]) -> bool: ...
-def write(
-    x: Any, index: Any, value: Any, kind: str, scale: float, padded: bool, stream: Stream | None = None
-) -> bool: ...
-def within(x: Any, index: Any, source: Any, stream: Stream | None) -> None: ...
-def read(x: Any, index: Any, padded: bool, stream: Stream | None, allocate: Callable[[list[int]], Any]) -> None: ...
+def accumulate(
+    x: Any, index: Any, value: Any, op: _Op = "add", *, scale: Any = None, offset: Any = None, padded: bool = False
+) -> None:
+    """Sets each element of `x[index]` to `element op (value * scale + offset)`. Repeated positions all apply."""
 
-@final
-class Imported:
-    def __new__(cls, capsule: object) -> Imported: ...
-    @property
-    def dtype(self) -> str: ...
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-    @property
-    def is_copy(self) -> bool: ...
+def assign_scaled(x: Any, index: Any, value: Any, scale: Any, offset: Any = None, *, padded: bool = False) -> None:
+    """`x[index] = value * scale + offset`, in one pass."""
+
+def assign_where(x: Any, mask: Any, value: Any) -> None:
+    """`np.copyto(x, value, where=mask)`."""
+
+def assign_within(x: Any, index: Any, source: Any) -> None:
+    """`x[index] = x[source]`, without the copy that a read would make."""
+
+def gather(
+    x: Any,
+    index: Any,
+    *,
+    out: Any = None,
+    dtype: Any = None,
+    scale: Any = None,
+    offset: Any = None,
+    padded: bool = False,
+) -> Any:
+    """Returns `x[index] * scale + offset`, in `out` or in a new row-major array of `dtype`."""
+
+def copy(value: Any, dtype: Any = None, *, out: Any = None, scale: Any = None, offset: Any = None) -> Any:
+    """Returns all of `value`, as `gather` would."""
+
+def set_max_threads(count: int) -> None:
+    """Limits each call of this process to `count` threads, the caller's included. 0 lifts the limit."""
+
+# The rest is for the Python half.
+
+def write(
+    x: Any,
+    index: Any,
+    value: Any,
+    op: str | None = None,
+    scale: Any = None,
+    offset: Any = None,
+    mask: Any = None,
+    padded: bool = False,
+) -> None: ...
+def knows(dtype: np.dtype[Any]) -> bool: ...
+def numpy_value(given: Any, x: NDArray[Any], is_checked: bool, is_scaled: bool) -> NDArray[Any]: ...
+def numpy_factor(given: Any) -> NDArray[Any]: ...
+def numpy_mask(given: Any) -> NDArray[Any]: ...
+def numpy_index(given: Any) -> _Index: ...
 
 @final
 class Tensor:
@@ -62,14 +105,12 @@ class Tensor:
     ) -> Any: ...
 
 @final
-class Stream:
-    def __new__(cls, ordinal: int, handle: int) -> Stream: ...
-    def wait(self) -> None: ...
+class Stream: ...
 
 @final
 class Grid:
     def __new__(cls, shape: Sequence[int], sizes: Sequence[int | Sequence[int]]) -> Grid: ...
-    def split(self, index: _Index, value_shape: Sequence[int] | None = None, padded: bool = False) -> Pieces: ...
+    def split(self, index: Any, value_shape: Sequence[int] | None = None, padded: bool = False) -> Pieces: ...
 
 @final
 class Pieces:

@@ -1,13 +1,20 @@
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Update(NamedTuple):
-    """What a write does with each element. The fields are arguments of `_core.write`."""
+    """What happens to each element on its way. The fields are the last arguments of `_core.write`."""
 
-    #: "assign", "scaled", a reduction's name, or "where", for which the index is a mask that broadcasts.
-    kind: str = "assign"
-    scale: float = 1.0
+    op: str | None = None
+    scale: Any = None
+    offset: Any = None
+    mask: Any = None
     padded: bool = False
 
+    @property
+    def is_scaled(self) -> bool:
+        return self.scale is not None or self.offset is not None
 
-ASSIGN = Update()
+    @property
+    def is_checked(self) -> bool:
+        """Whether an integer `x` takes only integers that fit."""
+        return not self.is_scaled and (self.op is not None or self.mask is not None)

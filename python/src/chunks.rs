@@ -1,15 +1,63 @@
-//! The crate's split, with pieces as plain Python objects that a task can carry.
+//! For Dask and Zarr: operands as NumPy arrays, and the crate's split, with pieces that a task can carry.
 
-use numpy::{PyArray1, PyArrayMethods};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PySlice, PyTuple};
 use setitem::chunks::{self, Cut, Item};
+use setitem::{DType, Index, View};
 
-use crate::error::{Result, raise};
+use crate::call::Call;
+use crate::error::Result;
 use crate::index::Subscript;
-use crate::platform::Host;
-use crate::write::{LARGE, run};
+use crate::library::Library;
+use crate::ndarray::{self, NdArray};
+use crate::operand::{Access, Operand};
+use crate::platform::{Host, Platform, detached_if_large};
+use crate::value::{self, Conversion, Value};
+
+/// The value of a write to an array like `x`, as NumPy holds it.
+#[pyfunction]
+pub fn numpy_value<'py>(
+    given: &Bound<'py, PyAny>,
+    x: &NdArray<'py>,
+    is_checked: bool,
+    is_scaled: bool,
+) -> Result<Bound<'py, PyAny>> {
+    let call = &Call::on_host(x.py());
+    let (target, value) = (&mut Operand::default(), &mut Value::default());
+    Library::NumPy.borrow(call, x, Access::Write, target)?;
+    let conversion = match (is_scaled, is_checked) {
+        (true, _) => Conversion::Scaled,
+        (false, true) => Conversion::Checked,
+        (false, false) => Conversion::Cast,
+    };
+    value.take(call, given, (x, target), conversion)?;
+    value.to_numpy(call)
+}
+
+/// A scale or an offset, as NumPy holds it.
+#[pyfunction]
+pub fn numpy_factor<'py>(given: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
+    let (call, factor) = (&Call::on_host(given.py()), &mut Value::default());
+    factor.take_factor(call, given)?;
+    factor.to_numpy(call)
+}
+
+/// A mask, as NumPy holds it.
+#[pyfunction]
+pub fn numpy_mask<'py>(given: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
+    let (call, mask) = (&Call::on_host(given.py()), &mut Operand::default());
+    value::take_mask(call, given, mask)?;
+    mask.to_numpy(call)
+}
+
+/// An index, as a tuple of Python's own objects and NumPy arrays.
+#[pyfunction]
+pub fn numpy_index<'py>(given: &Bound<'py, PyAny>) -> Result<Bound<'py, PyTuple>> {
+    let (call, subscript) = (&Call::on_host(given.py()), &mut Subscript::default());
+    subscript.parse(call, given, false)?;
+    subscript.to_numpy(call)
+}
 
 #[derive(FromPyObject)]
 enum Sizes {
@@ -33,7 +81,7 @@ impl Grid {
         Ok(Self(chunks::Grid::new(&shape, &cuts.collect::<Vec<_>>())?))
     }
 
-    /// The pieces of a write through a direct index, or without a `value_shape`, of a read.
+    /// The pieces of a write through an index, or without a `value_shape`, of a read.
     #[pyo3(signature = (index, value_shape = None, padded = false))]
     fn split(
         &self,
@@ -42,12 +90,11 @@ impl Grid {
         padded: bool,
     ) -> Result<Pieces> {
         let (py, subscript) = (index.py(), &mut Subscript::default());
-        if !subscript.parse(index, padded)? {
-            raise!(PyTypeError, "the index of a split must be direct");
-        }
-        let is_large = subscript.most_positions() >= Some(LARGE);
+        subscript.parse(&Call::on_host(py), index, padded)?;
+        let entries = subscript.arrays.iter().map(|it| it.array.len());
+        let positions = entries.fold(1, usize::saturating_mul);
         subscript.with(&Host, |index| {
-            run(py, is_large, || match &value_shape {
+            detached_if_large(py, positions, || match &value_shape {
                 Some(shape) => self.0.split(index, shape).map(Pieces),
                 None => self.0.split_read(index).map(Pieces),
             })
@@ -81,7 +128,7 @@ impl Pieces {
         this
     }
 
-    fn __next__(&mut self, py: Python<'_>) -> PyResult<Option<Piece>> {
+    fn __next__(&mut self, py: Python<'_>) -> Result<Option<Piece>> {
         let Some(piece) = self.0.next() else {
             return Ok(None);
         };
@@ -98,18 +145,24 @@ impl Pieces {
     }
 }
 
-fn index_of(py: Python<'_>, items: &[Item]) -> PyResult<Py<PyTuple>> {
-    let items = items.iter().map(|item| match item {
-        Item::At(position) => position.into_py_any(py),
-        Item::Slice { start, end, step } => {
-            Ok(py.get_type::<PySlice>().call1((start, end, step))?.unbind())
-        }
-        Item::Array { shape, positions } => PyArray1::from_slice(py, positions)
-            .reshape(&shape[..])?
-            .into_py_any(py),
-        Item::NewAxis => Ok(py.None()),
-        Item::Ellipsis => Ok(py.Ellipsis()),
-        Item::True => true.into_py_any(py),
+fn index_of(py: Python<'_>, items: &[Item]) -> Result<Py<PyTuple>> {
+    let items = items.iter().map(|item| {
+        Ok(match item {
+            Item::At(position) => position.into_py_any(py),
+            Item::Slice { start, end, step } => {
+                Ok(py.get_type::<PySlice>().call1((start, end, step))?.unbind())
+            }
+            Item::Array { shape, positions } => {
+                let room = &mut Operand::default();
+                let array = room.take_empty(ndarray::descr_of(py, DType::I64)?, shape)?;
+                (Host.view_mut(&room.array)?)
+                    .assign_cast(&Index::new(), &View::from_slice(positions, shape)?)?;
+                array.into_py_any(py)
+            }
+            Item::NewAxis => Ok(py.None()),
+            Item::Ellipsis => Ok(py.Ellipsis()),
+            Item::True => true.into_py_any(py),
+        }?)
     });
-    Ok(PyTuple::new(py, items.collect::<PyResult<Vec<_>>>()?)?.unbind())
+    Ok(PyTuple::new(py, items.collect::<Result<Vec<_>>>()?)?.unbind())
 }

@@ -1,17 +1,23 @@
-//! DLPack capsules, in and out.
+//! DLPack, in and out.
 
 use std::ffi::CStr;
 use std::ptr::NonNull;
 
+use numpy::PyUntypedArray;
+use pyo3::exceptions::PyTypeError;
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{PyCapsule, PyTuple};
+use pyo3::types::{PyCapsule, PyDict};
+use setitem::Place;
 use setitem::interop::dlpack::{Format, ManagedTensor};
-use setitem::{DType, Place};
 
 use crate::array::Array;
+use crate::call::Call;
 use crate::cuda::keeping_context;
 use crate::error::{Result, raise};
+use crate::imports::imports;
+use crate::operand::{Access, Operand, Owner};
+use crate::{dtype, ndarray};
 
 /// A capsule's name before and after a consumer takes its tensor.
 const NAMES: [(Format, &CStr, &CStr); 2] = [
@@ -23,77 +29,94 @@ const NAMES: [(Format, &CStr, &CStr); 2] = [
     (Format::Legacy, c"dltensor", c"used_dltensor"),
 ];
 
-/// The dtypes that have a name. Any other is only moved.
-const DTYPES: [DType; 17] = {
-    use DType::*;
-    [
-        Bool, I8, I16, I32, I64, U8, U16, U32, U64, F8E4M3, F8E5M2, F16, BF16, F32, F64, Complex64,
-        Complex128,
-    ]
-};
-
-/// The tensor of a capsule. Its producer gets it back when this object goes.
-#[pyclass(frozen, module = "setitem._core")]
-#[derive(Debug)]
-pub struct Imported(ManagedTensor);
-
-#[pymethods]
-impl Imported {
-    #[new]
-    fn new(capsule: &Bound<'_, PyAny>) -> Result<Self> {
-        for (format, name, used_name) in NAMES {
-            if let Ok(capsule) = capsule.cast::<PyCapsule>()
-                && capsule.is_valid_checked(Some(name))
-            {
-                let managed = capsule.pointer_checked(Some(name))?;
-                // SAFETY: by the protocol, a capsule of that name holds such a tensor, and renaming it makes that ours.
-                return unsafe {
-                    ffi::PyCapsule_SetName(capsule.as_ptr(), used_name.as_ptr());
-                    Ok(Self(ManagedTensor::from_raw(managed, format)?))
-                };
-            }
-        }
-        raise!(
-            PyTypeError,
-            "__dlpack__ did not return an unused DLPack capsule"
-        )
-    }
-
-    #[getter]
-    fn dtype(&self) -> &'static str {
-        self.array().dtype.name()
-    }
-
-    #[getter]
-    fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        PyTuple::new(py, self.0.shape())
-    }
-
-    #[getter]
-    fn is_copy(&self) -> bool {
-        self.0.is_copy()
-    }
+/// NumPy's arrays and scalars do not count. They are read without DLPack, which lacks some of their dtypes and strides.
+pub fn is_producer(object: &Bound<'_, PyAny>) -> Result<bool> {
+    let is_numpys = object.is_instance_of::<PyUntypedArray>() || ndarray::is_scalar(object);
+    Ok(!is_numpys && object.get_type().hasattr(&imports().dlpack)?)
 }
 
-impl Imported {
-    pub fn array(&self) -> Array {
-        const E4M3FN: u8 = 10;
-        const E5M2: u8 = 12;
-        let dtype = match (self.0.dtype(), self.0.type_code()) {
-            (DType::Bits8, E4M3FN) => DType::F8E4M3,
-            (DType::Bits8, E5M2) => DType::F8E5M2,
-            (dtype, _) => dtype,
-        };
-        Array {
-            first: self.0.as_ptr(),
-            dtype,
-            opaque_code: (!DTYPES.contains(&dtype)).then(|| self.0.type_code()),
-            shape: self.0.shape().into(),
-            strides: self.0.strides().into(),
-            place: self.0.place(),
-            is_writable: !self.0.is_read_only(),
+pub fn cuda_ordinal(producer: &Bound<'_, PyAny>) -> Result<Option<u32>> {
+    const CUDA_DEVICE_TYPES: [i32; 2] = [2, 13];
+    // The oldest producers do not say, and are on the host.
+    let Some(device) = producer.getattr_opt(&imports().dlpack_device)? else {
+        return Ok(None);
+    };
+    let (kind, ordinal): (i32, i64) = device.call0()?.extract()?;
+    Ok(u32::try_from(ordinal)
+        .ok()
+        .filter(|_| CUDA_DEVICE_TYPES.contains(&kind)))
+}
+
+/// The elements of a producer, ready for work where `call` runs.
+pub fn borrow<'py>(
+    call: &Call<'py>,
+    producer: &Bound<'py, PyAny>,
+    access: Access,
+    into: &mut Operand<'py>,
+) -> Result<()> {
+    let (py, name) = (call.py, &imports().dlpack);
+    let oldest = PyDict::new(py);
+    if let Some(queue) = &call.queue
+        && let Some(ordinal) = cuda_ordinal(producer)?
+    {
+        oldest.set_item("stream", queue.admit(producer, ordinal)?.0)?;
+    }
+    let options = oldest.copy()?;
+    options.set_item("max_version", (1, 0))?;
+    options.set_item("copy", (access == Access::Write).then_some(false))?;
+    let capsule = match producer.call_method(name, (), Some(&options)) {
+        // It is older than DLPack 1.0.
+        Err(error) if error.is_instance_of::<PyTypeError>(py) => {
+            producer.call_method(name, (), Some(&oldest))
+        }
+        capsule => capsule,
+    };
+    let tensor = take(&capsule?)?;
+    if access == Access::Write && tensor.is_copy() {
+        let name = producer.get_type().name()?;
+        raise!(
+            PyBufferError,
+            "{name} lends only a copy of its elements, so a write would be lost"
+        );
+    }
+    if call.queue.is_none() && tensor.place() != Place::Cpu {
+        let place = tensor.place();
+        raise!(
+            PyValueError,
+            "an operand is on {place}, but x is on the host"
+        );
+    }
+    describe(&tensor, &mut into.array);
+    into.owner = Owner::Capsule(Box::new(tensor));
+    Ok(())
+}
+
+/// The tensor of a capsule. Its producer gets it back when it is dropped.
+pub fn take(capsule: &Bound<'_, PyAny>) -> Result<ManagedTensor> {
+    for (format, name, used_name) in NAMES {
+        if let Ok(capsule) = capsule.cast::<PyCapsule>()
+            && capsule.is_valid_checked(Some(name))
+        {
+            let managed = capsule.pointer_checked(Some(name))?;
+            // SAFETY: by the protocol, a capsule of that name holds such a tensor, and renaming it makes that ours.
+            return unsafe {
+                ffi::PyCapsule_SetName(capsule.as_ptr(), used_name.as_ptr());
+                Ok(ManagedTensor::from_raw(managed, format)?)
+            };
         }
     }
+    raise!(
+        PyTypeError,
+        "__dlpack__ did not return an unused DLPack capsule"
+    )
+}
+
+pub fn describe(tensor: &ManagedTensor, into: &mut Array) {
+    let (shape, strides) = (tensor.shape(), tensor.strides());
+    (into.first, into.dtype, into.place) = (tensor.as_ptr(), tensor.dtype(), tensor.place());
+    into.opaque_code = dtype::is_opaque(into.dtype).then(|| tensor.type_code());
+    into.is_writable = !tensor.is_read_only();
+    into.set_axes(shape.len(), |axis| (shape[axis], strides[axis]));
 }
 
 /// Zeros that the crate owns: where a read goes if the package cannot allocate in the library of `x`.
@@ -107,8 +130,8 @@ pub struct Tensor(setitem::Tensor);
 impl Tensor {
     #[new]
     #[pyo3(signature = (shape, dtype, cuda = None))]
-    fn new(shape: Vec<usize>, dtype: &str, cuda: Option<u32>) -> Result<Self> {
-        let Some(dtype) = DTYPES.into_iter().find(|known| known.name() == dtype) else {
+    pub fn new(shape: Vec<usize>, dtype: &str, cuda: Option<u32>) -> Result<Self> {
+        let Some(dtype) = dtype::named(dtype) else {
             raise!(
                 PyTypeError,
                 "cannot make an array of {dtype}, a type that is only moved"

@@ -1,73 +1,94 @@
-//! Python's numbers as values. Where the crate would wrap or saturate one, NumPy 2 raises, and so does this.
+//! Single numbers. Where the crate would wrap or saturate one, NumPy 2 raises, and so does this.
 
+use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyComplex, PyFloat, PyInt};
 use setitem::{Complex64, DType, Scalar};
 
+use crate::dtype::{is_complex, range_of};
 use crate::error::{Result, raise};
+use crate::value::Conversion;
 
-/// `value` as a scalar that converts to `dtype`. `None` unless it is a bool, an int, a float or a complex.
-pub fn scalar_for(value: &Bound<'_, PyAny>, dtype: DType) -> Result<Option<Scalar>> {
-    let is_int = value.is_instance_of::<PyInt>();
-    if !(is_int || value.is_instance_of::<PyFloat>()) {
-        let Ok(number) = value.cast_exact::<PyComplex>() else {
-            return Ok(None);
-        };
+/// A Python bool, int, float or complex as a scalar that fits `dtype`. `None` for any other object.
+#[inline]
+pub fn of_python(
+    object: &Bound<'_, PyAny>,
+    dtype: DType,
+    conversion: Conversion,
+) -> Result<Option<Scalar>> {
+    let number = if let Ok(float) = object.cast_exact::<PyFloat>() {
+        Scalar::Float(float.value())
+    } else if let Ok(integer) = object.cast::<PyInt>() {
+        match small_integer(integer) {
+            Some(small) => Scalar::Int(small),
+            None => large_integer(object, dtype)?,
+        }
+    } else if let Ok(complex) = object.cast_exact::<PyComplex>() {
         if !(is_complex(dtype) || dtype == DType::Bool) {
             raise!(PyTypeError, "cannot convert a Python complex to {dtype}");
         }
-        return Ok(Some(Scalar::Complex(Complex64::new(
-            number.real(),
-            number.imag(),
-        ))));
+        Scalar::Complex(Complex64::new(complex.real(), complex.imag()))
+    } else {
+        return Ok(None);
+    };
+    fitted(number, dtype, conversion).map(Some)
+}
+
+/// `None` if it is outside `i64`.
+#[inline]
+pub fn small_integer(integer: &Bound<'_, PyInt>) -> Option<i64> {
+    let mut overflow = 0;
+    // SAFETY: it is an int, so this raises nothing, and this thread is attached.
+    let small = unsafe { ffi::PyLong_AsLongLongAndOverflow(integer.as_ptr(), &mut overflow) };
+    (overflow == 0).then_some(small)
+}
+
+#[cold]
+fn large_integer(integer: &Bound<'_, PyAny>, dtype: DType) -> Result<Scalar> {
+    Ok(match integer.extract() {
+        Ok(unsigned) => Scalar::UInt(unsigned),
+        Err(_) if dtype == DType::Bool => Scalar::Bool(true),
+        Err(_) if range_of(dtype).is_none() => Scalar::Float(integer.extract()?),
+        Err(_) => raise!(
+            PyOverflowError,
+            "Python int too large to convert to {dtype}"
+        ),
+    })
+}
+
+/// For an integer dtype, the whole number that `number` stores there. For any other, `number` itself.
+#[inline]
+pub fn fitted(number: Scalar, dtype: DType, conversion: Conversion) -> Result<Scalar> {
+    let Some(range) = range_of(dtype) else {
+        return Ok(number);
+    };
+    let whole: i128 = match number {
+        Scalar::Bool(truth) => truth.into(),
+        Scalar::Int(signed) => signed.into(),
+        Scalar::UInt(unsigned) => unsigned.into(),
+        Scalar::Float(float) if conversion == Conversion::Cast => truncated(float, dtype)?,
+        _ => return Err(not_an_integer("a float", dtype)),
+    };
+    if !range.contains(&whole) {
+        raise!(PyOverflowError, "integer {whole} out of bounds for {dtype}");
     }
-    Ok(Some(match range_of(dtype) {
-        Some((least, most)) => {
-            // `int` refuses NaN and infinity.
-            let whole = match is_int {
-                true => value.clone(),
-                false => value.py().get_type::<PyInt>().call1((value,))?,
-            };
-            match integer(&whole) {
-                Some(Scalar::Int(n)) if n >= least && n.max(0).cast_unsigned() <= most => {
-                    Scalar::Int(n)
-                }
-                Some(Scalar::UInt(n)) if n <= most => Scalar::UInt(n),
-                Some(_) => raise!(
-                    PyOverflowError,
-                    "Python integer {whole} out of bounds for {dtype}"
-                ),
-                None => raise!(
-                    PyOverflowError,
-                    "Python int too large to convert to {dtype}"
-                ),
-            }
-        }
-        None if dtype == DType::Bool => Scalar::Bool(value.is_truthy()?),
-        None => match is_int.then(|| integer(value)).flatten() {
-            Some(exact) => exact,
-            None => Scalar::Float(value.extract()?),
-        },
-    }))
+    Ok(i64::try_from(whole).map_or(Scalar::UInt(whole as u64), Scalar::Int))
 }
 
-fn integer(value: &Bound<'_, PyAny>) -> Option<Scalar> {
-    let signed = value.extract().map(Scalar::Int);
-    signed.or_else(|_| value.extract().map(Scalar::UInt)).ok()
-}
-
-/// The least and the greatest value of an integer type.
-fn range_of(dtype: DType) -> Option<(i64, u64)> {
-    let unused_bits = 64usize.saturating_sub(8 * dtype.size());
-    match dtype {
-        DType::I8 | DType::I16 | DType::I32 | DType::I64 => {
-            Some((i64::MIN >> unused_bits, u64::MAX >> (unused_bits + 1)))
-        }
-        DType::U8 | DType::U16 | DType::U32 | DType::U64 => Some((0, u64::MAX >> unused_bits)),
-        _ => None,
+fn truncated(float: f64, dtype: DType) -> Result<i128> {
+    if float.is_nan() {
+        raise!(PyValueError, "cannot convert float NaN to integer");
     }
+    if float.abs() > u64::MAX as f64 {
+        raise!(PyOverflowError, "float {float:e} out of bounds for {dtype}");
+    }
+    Ok(float as i128)
 }
 
-pub fn is_complex(dtype: DType) -> bool {
-    matches!(dtype, DType::Complex64 | DType::Complex128)
+#[cold]
+pub fn not_an_integer(what: impl std::fmt::Display, dtype: DType) -> crate::error::Error {
+    let message = format!(
+        "x is {dtype}, so the value must be an integer too, not {what}: converting it would lose its fraction"
+    );
+    pyo3::exceptions::PyTypeError::new_err(message).into()
 }

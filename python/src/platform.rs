@@ -1,31 +1,37 @@
-//! Views of arrays, on the host or on a CUDA stream.
+//! Where a call runs: on the host, or on a CUDA stream.
 
-use std::any::Any;
-
+use pyo3::prelude::*;
 use setitem::{Cpu, DType, Device, Dyn, DynView, DynViewMut, Place, View, ViewMut};
 
 use crate::array::Array;
-use crate::error::{Result, raise};
+use crate::error::Result;
 
-/// An array that a call made for itself, and what keeps its memory.
-pub type Temporary = (Array, Box<dyn Any>);
+/// A call on fewer elements keeps the GIL: it takes microseconds, and getting the GIL back can take milliseconds.
+pub const LARGE: usize = 1 << 15;
 
-/// Where a call runs.
-///
-/// A view is sound because its array's owner outlives the call. As in NumPy and PyTorch, it is the user's fault if another
-/// thread writes to an operand meanwhile.
+/// A view is sound because its array has just been [verified](crate::operand::Operand::verified), or lies in a room that
+/// outlives it.
 pub trait Platform {
     type Device: Device;
+    /// Memory for one array that a call makes for itself.
+    type Room: Default;
 
     fn view<'a>(&self, array: &'a Array) -> Result<View<'a, Dyn, Self::Device>>;
 
     fn view_mut<'a>(&self, array: &'a Array) -> Result<ViewMut<'a, Dyn, Self::Device>>;
 
-    /// Row-major room, to be written before it is read.
-    fn allocate(&self, dtype: DType, shape: &[usize]) -> Result<Temporary>;
+    /// One element in `room`, to be written before it is read.
+    fn element(&self, dtype: DType, room: &mut Self::Room, into: &mut Array) -> Result<()>;
 
-    /// A copy of a host array, unless this is the host.
-    fn upload(&self, array: &Array) -> Result<Option<Temporary>>;
+    /// Makes a copy in `room`, and gives `true`, if `array` is on the host and the call is not.
+    fn upload(&self, array: &Array, room: &mut Self::Room, into: &mut Array) -> Result<bool>;
+}
+
+/// The part of a call that touches elements. It is a trait because a closure cannot be generic.
+pub trait Job {
+    type Output;
+
+    fn run<P: Platform>(self, py: Python<'_>, platform: &P) -> Result<Self::Output>;
 }
 
 #[derive(Debug)]
@@ -33,64 +39,47 @@ pub struct Host;
 
 impl Platform for Host {
     type Device = Cpu;
+    type Room = [u8; 16];
 
-    #[inline]
+    #[inline(always)]
     fn view<'a>(&self, array: &'a Array) -> Result<DynView<'a>> {
         array.check_on(Place::Cpu)?;
-        // SAFETY: the elements are on the host, and see the trait.
-        Ok(
-            unsafe {
-                View::from_bytes_ptr(array.first, array.dtype, &array.shape, &array.strides)?
-            },
-        )
+        let Array { shape, strides, .. } = array;
+        // SAFETY: the elements are on the host, and their owner keeps them (see the trait).
+        Ok(unsafe { View::from_bytes_ptr(array.first, array.dtype, shape, strides)? })
     }
 
-    #[inline]
+    #[inline(always)]
     fn view_mut<'a>(&self, array: &'a Array) -> Result<DynViewMut<'a>> {
         array.check_on(Place::Cpu)?;
         array.check_writable()?;
+        let Array { shape, strides, .. } = array;
         // SAFETY: as in `view`, and the owner allows writes.
-        Ok(unsafe {
-            ViewMut::from_bytes_ptr(array.first, array.dtype, &array.shape, &array.strides)?
-        })
-    }
-
-    fn allocate(&self, dtype: DType, shape: &[usize]) -> Result<Temporary> {
-        let (mut room, bytes) = (Vec::new(), bytes_of(dtype, shape));
-        let out_of_memory = |_| setitem::Error::out_of_memory(Place::Cpu, bytes);
-        room.try_reserve_exact(bytes).map_err(out_of_memory)?;
-        room.resize(bytes, 0u8);
-        let array = Array::dense(room.as_mut_ptr(), dtype, shape, Place::Cpu);
-        Ok((array, Box::new(room)))
+        Ok(unsafe { ViewMut::from_bytes_ptr(array.first, array.dtype, shape, strides)? })
     }
 
     #[inline]
-    fn upload(&self, _: &Array) -> Result<Option<Temporary>> {
-        Ok(None)
-    }
-}
-
-/// It saturates, so that the allocation fails.
-pub fn bytes_of(dtype: DType, shape: &[usize]) -> usize {
-    let times = |bytes: usize, &extent| bytes.saturating_mul(extent);
-    shape.iter().fold(dtype.size(), times)
-}
-
-impl Array {
-    #[inline]
-    pub fn check_on(&self, place: Place) -> Result<()> {
-        if self.place != place {
-            let ours = self.place;
-            raise!(PyValueError, "an operand is on {ours}, but x is on {place}");
-        }
+    fn element(&self, dtype: DType, room: &mut [u8; 16], into: &mut Array) -> Result<()> {
+        into.set_dense(room.as_mut_ptr(), dtype, &[], Place::Cpu);
         Ok(())
     }
 
     #[inline]
-    pub fn check_writable(&self) -> Result<()> {
-        if !self.is_writable {
-            raise!(PyValueError, "assignment destination is read-only");
-        }
-        Ok(())
+    fn upload(&self, _: &Array, _: &mut [u8; 16], _: &mut Array) -> Result<bool> {
+        Ok(false)
     }
+}
+
+/// Runs `work`, which touches at most so many `elements`, without the GIL if those are [many](LARGE).
+#[inline]
+pub fn detached_if_large<R: Send>(
+    py: Python<'_>,
+    elements: usize,
+    work: impl FnOnce() -> setitem::Result<R> + Send,
+) -> Result<R> {
+    Ok(if elements >= LARGE {
+        py.detach(work)
+    } else {
+        work()
+    }?)
 }

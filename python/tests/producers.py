@@ -5,6 +5,11 @@ from __future__ import annotations
 import ctypes
 from typing import Any
 
+import numpy as np
+
+#: Whether NumPy speaks DLPack 1.0, whose struct has a version and flags.
+IS_VERSIONED = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
+
 _pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )

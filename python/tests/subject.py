@@ -45,6 +45,8 @@ def as_zarr(array: Array) -> Any:
     chunks = tuple(random.randint(extent // 3 + 1, extent + 1) for extent in array.shape)
     # Zarr leaves out a chunk that equals its fill value, and with it the bits of a -0 or a NaN.
     options = {"chunks": chunks, "compressors": None, "config": {"write_empty_chunks": True}}
+    if array.ndim and random.random() < 0.5:
+        options["shards"] = tuple(size * random.randint(1, 2) for size in chunks)
     stored = importlib.import_module("zarr").create_array({}, shape=array.shape, dtype=array.dtype, **options)
     stored[...] = array
     return stored
@@ -62,12 +64,22 @@ def run(library: str, case: Case) -> list[Json]:
     def sometimes_wrapped(array: Array) -> Any:
         return wrap(array) if random.random() < 0.5 and (library != "zarr" or array.size) else array
 
+    def accepted(array: Any, index: tuple[Any, ...]) -> tuple[Any, ...]:
+        """A tensor refuses an index to which PyTorch gives another meaning. After a leading `True`, both agree."""
+        try:
+            if library == "torch":
+                setitem.at(array)[index]
+        except (IndexError, ValueError) as error:
+            return (True, *index) if "selects differently" in str(error) else index
+        return index
+
     def value_of(layout: Layout) -> Any:
         value = x if case.value_in_x and layout == case.x else sometimes_wrapped(layout.over(case.value_memory()))
         source = case.source()
-        return value if source is None else setitem.at(value, padded=padded)[source]
+        return value if source is None else setitem.at(value, padded=padded)[accepted(value, source)]
 
     index = tuple(sometimes_wrapped(item) if isinstance(item, np.ndarray) else item for item in case.index())
+    index = accepted(x, index)
     try:
         if case.operation == "take":
             result = setitem.at(x, padded=padded)[index]
@@ -83,7 +95,7 @@ def run(library: str, case: Case) -> list[Json]:
             if not whole:
                 setitem.at(x)[index] = part
         elif case.value_in_x and case.value == case.x and not padded and random.random() < 0.5:
-            setitem.assign_within(x, index, case.source() or ())
+            setitem.assign_within(x, index, accepted(x, case.source() or ()))
         else:
             setitem.at(x, padded=padded)[index] = value_of(case.value)
     except (IndexError, ValueError, TypeError) as error:

@@ -7,12 +7,17 @@ import setitem
 from setitem import at
 
 
-@pytest.fixture(params=["dask.array", "zarr"])
+@pytest.fixture(params=["dask.array", "zarr", "zarr in shards"])
 def chunked(request):
-    library = pytest.importorskip(request.param)
-    if request.param == "zarr":
-        return lambda array, size=2: library.create_array({}, data=array, chunks=(size,) * array.ndim)
-    return lambda array, size=2: library.from_array(array, chunks=size)
+    library = pytest.importorskip(request.param.split()[0])
+
+    def stored(array, size=2):
+        shards = (2 * size,) * array.ndim if "shards" in request.param else None
+        x = library.create_array({}, shape=array.shape, dtype=array.dtype, chunks=(size,) * array.ndim, shards=shards)
+        x[...] = array
+        return x
+
+    return stored if "zarr" in request.param else lambda array, size=2: library.from_array(array, chunks=size)
 
 
 def counting():
@@ -38,8 +43,9 @@ def test_reads_and_writes_are_numpys(chunked, index):
     value = 100.5 + np.arange(expected[index].size).reshape(expected[index].shape)
     at(x)[index] = value
     expected[index] = value
+    value = value.astype(np.int16)
     setitem.accumulate(x, index, chunked(value, 3) if value.ndim and value.size else value)
-    np.add.at(expected, index, value.astype(int))
+    np.add.at(expected, index, value)
     np.testing.assert_array_equal(np.asarray(x), expected, strict=True)
 
 
@@ -73,7 +79,10 @@ def test_a_chunked_value_converts_as_any_array_does(chunked):
 
 
 def test_dates_and_tensors(chunked):
-    x = chunked(np.zeros(3, "datetime64[D]"))
+    try:
+        x = chunked(np.zeros(3, "datetime64[D]"))
+    except KeyError:
+        pytest.skip("Zarr 3.0 has no dates")
     at(x)[::-2] = ["2020-01-01", "2021-01-01"]
     assert np.asarray(x).astype(str).tolist() == ["2021-01-01", "1970-01-01", "2020-01-01"]
     torch = pytest.importorskip("torch")
@@ -94,6 +103,13 @@ def test_dates_and_tensors(chunked):
         (lambda x: setitem.assign_scaled(x, ..., np.ones(5, complex), 2), TypeError),
         (lambda x: setitem.assign_where(x, np.ones(4, bool), 1), ValueError),
         (lambda x: setitem.assign_where(x, np.ones(5), 1), TypeError),
+        (lambda x: setitem.assign_where(x, None, 1), TypeError),
+        (lambda x: setitem.assign_where(x, True, np.ones(5)), TypeError),
+        (lambda x: setitem.accumulate(x, ..., 1.5), TypeError),
+        (lambda x: setitem.accumulate(x, ..., np.array([1, 1, 1, 1, 256])), OverflowError),
+        (lambda x: at(x).__setitem__(..., np.broadcast_to(1, (4,))), ValueError),
+        (lambda x: at(x).__setitem__(..., None), TypeError),
+        (lambda x: at(x).__setitem__(0, np.ma.masked), ValueError),
     ],
 )
 def test_bad_input_is_refused_at_once_and_changes_nothing(chunked, write, error):

@@ -6,14 +6,15 @@ import types
 
 import numpy as np
 import pytest
-from producers import DEVICE, FLAGS, VERSION, Edited, Legacy, Producer, offset
+from producers import DEVICE, FLAGS, IS_VERSIONED, VERSION, Edited, Legacy, Producer, offset
 
 from setitem import _core, at
 
 IS_COPIED = 2
+needs_version = pytest.mark.skipif(not IS_VERSIONED, reason="this NumPy is older than DLPack 1.0")
 
 
-@pytest.mark.parametrize("wrap", [Producer, Legacy, offset])
+@pytest.mark.parametrize("wrap", [Producer, Legacy, pytest.param(offset, marks=needs_version)])
 def test_a_producer_may_be_x_the_index_and_the_value(wrap):
     x = np.zeros(16, np.int64)
     at(wrap(x[12:6:-2]))[wrap(np.array([2, 0, 1], np.uint8))] = wrap(np.arange(1.0, 4.0))
@@ -37,6 +38,7 @@ def test_numbers_and_lists_are_checked_against_a_producers_dtype():
     assert not x.any()
 
 
+@needs_version
 def test_a_write_that_would_be_lost_or_is_forbidden_is_refused():
     x = np.zeros(2)
     with pytest.raises(BufferError, match="only a copy"):
@@ -48,6 +50,7 @@ def test_a_write_that_would_be_lost_or_is_forbidden_is_refused():
     assert x.tolist() == [1, 1]
 
 
+@needs_version
 def test_a_producers_faults_are_exceptions():
     class Repeating(Producer):
         def __dlpack__(self, **_):
@@ -86,6 +89,7 @@ def test_a_read_comes_back_in_the_producers_own_namespace():
     assert at(x)[::-1].array.tolist() == [2, 1, 0]
 
 
+@needs_version
 def test_an_export_writes_through_until_it_is_deleted():
     tensor = _core.Tensor((2, 2), "float32")
     array = np.from_dlpack(tensor)

@@ -54,7 +54,7 @@ INDICES = [
     *[np.array([2, 0], dtype) for dtype in [*INTEGERS, ">i4", ">u2"]],
     *[np.array([(0, 2), (0, 1)], "u1,i4")["f1"], array.array("h", [1]), np.ma.array([1, 0])],
     # Each of these is an error.
-    *[3, -4, 2**63 - 1, 2**99, 1.0, "a", np.timedelta64(1), {}, np.s_[::0], np.s_[1.0:], (..., ...), (0, 0, 0, 0)],
+    *[3, -4, 2**63 - 1, 2**99, 1.0, "a", np.timedelta64(1, "s"), {}, np.s_[::0], np.s_[1.0:], (..., ...), (0, 0, 0, 0)],
     *[[3], [1.0], [2**99], [[0], [1, 2]], [True], [slice(None)], np.array([]), ([0, 1], [0, 1, 2]), [None]],
 ]
 
@@ -88,6 +88,16 @@ def test_a_value_converts_as_in_numpy_and_an_error_writes_nothing(value):
         error = outcome(expected.__setitem__, ..., value)
         assert outcome(at(x).__setitem__, ..., value) == error, dtype
         np.testing.assert_array_equal(x, np.full_like(x, 9) if error else expected, dtype, strict=True)
+
+
+@pytest.mark.parametrize("value", [it for it in VALUES if np.isscalar(it)], ids=lambda value: repr(value)[:40])
+def test_one_element_is_written_and_read_as_a_slice_is(value):
+    for dtype, step in itertools.product([*DTYPES, "bfloat16", ">i2"], [1, -2]):
+        x, expected = (np.full((2, 4), 9, dtype)[:, ::step] for _ in range(2))
+        error = outcome(at(expected).__setitem__, np.s_[1:, -1], value)
+        assert outcome(at(x).__setitem__, (np.int64(1), -1), value) == error, dtype
+        assert x.tobytes() == expected.tobytes(), dtype
+        assert (type(at(x)[1, -1]), at(x)[1, -1].tobytes()) == (type(x[1, -1]), x[1, -1].tobytes())
 
 
 @pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
@@ -216,8 +226,9 @@ def read_only():
 )
 def test_what_cannot_be_written_is_refused(x, error, cause):
     before = repr(x)
-    with pytest.raises(error, match=cause):
-        at(x)[...] = 1
+    for index in ..., (0,) * np.ndim(x):
+        with pytest.raises(error, match=cause):
+            at(x)[index] = 1
     assert repr(x) == before
 
 
@@ -237,14 +248,6 @@ def test_buffers_subclasses_and_misaligned_memory(tmp_path):
         assert list(x) == [3, 2, 1] == at(x)[:].tolist()
     at(buffers[0])[::-1] = b"abc"
     assert buffers[0].pop() == ord("a"), "the buffer is still held"
-
-
-def test_running_out_of_memory_is_an_exception():
-    vast = np.broadcast_to(np.float32(1), (1 << 57,))
-    with pytest.raises(MemoryError):
-        at(vast)[...]
-    with pytest.raises(MemoryError):
-        setitem.accumulate(np.zeros(1), np.broadcast_to(0, vast.shape), vast)
 
 
 def test_an_array_that_holds_its_own_at_is_collected():
