@@ -39,3 +39,27 @@ jobs:
         with:
           name: wheel-${{ matrix.runner }}
           path: dist/*.whl
+
+  # As the step `versions` of .ci/wheel.
+  versions:
+    needs: wheel
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { python: "3.10", packages: "numpy==2.0.0 dask[array]==2025.5.0 torch==2.4.1" }
+          - { python: "3.11", packages: "numpy==2.0.0 zarr==3.0.8" }
+          - { python: "3.x", packages: "numpy dask[array] zarr xarray" }
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - uses: actions/download-artifact@v4
+        with:
+          name: wheel-ubuntu-latest
+          path: dist
+      - run: python -m pip install dist/*.whl ml_dtypes pytest ${{ matrix.packages }}
+      - run: pytest -rs python/tests
