@@ -34,6 +34,23 @@ impl<T: ViewElement> View<'_, T, Stream> {
     ///
     /// If a position in device memory is out of range, the tensor holds zeros and the error comes later.
     /// [`gather`](Self::gather) spares the allocation and the clearing, so a graph can capture it.
+    ///
+    /// ```no_run
+    /// use setitem::cuda::Stream;
+    /// use setitem::{View, ix};
+    ///
+    /// let stream = Stream::shared(0)?;
+    /// let table = stream.as_cudarc().clone_htod(&[0, 1, 10, 11, 20, 21])?;
+    /// let rows = View::from_cuda(&stream, &table, &[3, 2])?.take(&ix![[2, 0]])?;
+    /// assert_eq!(rows.to_vec::<i32>()?, [20, 21, 0, 1]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the selection is bad, as for [`ViewMut::assign`]; if the elements are an opaque format of another library
+    /// ([S8]); if there is no memory for the result ([A5]); or if a graph is being captured ([E1]).
+    ///
+    #[doc = rules!(S8 A5 E1)]
     pub fn take(&self, selection: &impl Selection) -> Result<Tensor> {
         take(
             &self.device,

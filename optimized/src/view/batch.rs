@@ -86,6 +86,11 @@ impl<'a> Batch<'a> {
     }
 
     /// No writes yet, and one integer on the device that says where [`assign_at`](Self::assign_at) writes.
+    ///
+    /// # Errors
+    /// Unless `position` is one integer ([F1]) in the memory of its stream's device ([A1]).
+    ///
+    #[doc = rules!(F1 A1)]
     pub fn at<T: ViewElement>(position: &'a View<'_, T, Stream>) -> Result<Self> {
         let (raw, stream) = (&position.elements, position.stream());
         raw.memory.check_on(stream.place(), stream.queue())?;
@@ -106,7 +111,29 @@ impl<'a> Batch<'a> {
         Ok(batch)
     }
 
-    /// Adds `x[selection] = value`. The selection has no index arrays, and the value does not overlap it.
+    /// Adds `x[selection] = value`.
+    ///
+    /// ```no_run
+    /// # use setitem::cuda::{Batch, Stream};
+    /// # use setitem::{View, ViewMut, ix};
+    /// # let stream = Stream::shared(0)?;
+    /// # let mut x = stream.as_cudarc().alloc_zeros::<f32>(32)?;
+    /// # let mut x = ViewMut::from_cuda(&stream, &mut x, &[4, 8])?;
+    /// # let row = stream.as_cudarc().alloc_zeros::<f32>(8)?;
+    /// # let row = View::from_cuda(&stream, &row, &[8])?;
+    /// let mut batch = Batch::new(&stream);
+    /// batch.assign(&mut x, &ix![-1, ::-1], &row)?;
+    /// batch.launch()?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Nothing is added if the call would fail as [`ViewMut::assign`], or if:
+    /// - the selection has an index array or a mask ([I4]);
+    /// - a view is not on the batch's stream ([A1]);
+    /// - the selection overlaps the value or the batch's position ([S9]).
+    ///
+    #[doc = rules!(I4 A1 S9)]
     pub fn assign<T: ViewElement>(
         &mut self,
         x: &'a mut ViewMut<'_, T, Stream>,
@@ -116,7 +143,28 @@ impl<'a> Batch<'a> {
         self.add_selected(&x.elements, selection, &value.elements, None)
     }
 
-    /// As [`assign`](Self::assign), converting and scaling as [`ViewMut::assign_scaled`] does.
+    /// As [`assign`](Self::assign), converting and scaling as [`ViewMut::assign_scaled`] does. The scale is a number,
+    /// or a view that each launch reads anew.
+    ///
+    /// ```no_run
+    /// # use setitem::cuda::{Batch, Stream};
+    /// # use setitem::{View, ViewMut, ix};
+    /// # let stream = Stream::shared(0)?;
+    /// # let mut x = stream.as_cudarc().alloc_zeros::<i8>(32)?;
+    /// # let mut x = ViewMut::from_cuda(&stream, &mut x, &[4, 8])?;
+    /// # let row = stream.as_cudarc().alloc_zeros::<f32>(8)?;
+    /// # let row = View::from_cuda(&stream, &row, &[8])?;
+    /// let mut batch = Batch::new(&stream);
+    /// batch.assign_scaled(&mut x, &ix![0], &row, 127.0)?;
+    /// batch.launch()?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`assign`](Self::assign), except that the dtypes may differ. Also if either side is not of real numbers, or the
+    /// scale is not of floats or does not broadcast ([C6]); or if the scale overlaps the selection ([S9]).
+    ///
+    #[doc = rules!(C6 S9)]
     pub fn assign_scaled<T: ViewElement, U: ViewElement>(
         &mut self,
         x: &'a mut ViewMut<'_, T, Stream>,
@@ -132,6 +180,31 @@ impl<'a> Batch<'a> {
     ///
     /// Unlike a slice, `p` does not clamp or count from the end. If any write would leave its axis, the launch writes
     /// nothing at all, and [`Stream::synchronize`] reports it.
+    ///
+    /// ```no_run
+    /// # use setitem::cuda::{Batch, Stream};
+    /// # use setitem::{View, ViewMut, ix};
+    /// # let stream = Stream::shared(0)?;
+    /// # let position = stream.as_cudarc().alloc_zeros::<i64>(1)?;
+    /// # let position = View::from_cuda(&stream, &position, &[])?;
+    /// # let mut cache = stream.as_cudarc().alloc_zeros::<f32>(8 * 512 * 64)?;
+    /// # let mut cache = ViewMut::from_cuda(&stream, &mut cache, &[8, 512, 64])?;
+    /// # let token = stream.as_cudarc().alloc_zeros::<f32>(512)?;
+    /// # let token = View::from_cuda(&stream, &token, &[8, 1, 64])?;
+    /// let mut step = Batch::at(&position)?;
+    /// step.assign_at(&mut cache, 1, &token)?; // cache[:, p:p + 1] = token
+    /// step.launch()?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Nothing is added if:
+    /// - the batch has no position ([F1]), or `x` has no such axis ([I1]);
+    /// - the value is longer than the axis, or does not broadcast along the others ([S6]);
+    /// - the dtypes differ ([S8]), or a view is not on the batch's stream ([A1]);
+    /// - `x` overlaps the value or the position ([S9]).
+    ///
+    #[doc = rules!(F1 I1 S6 S8 A1 S9)]
     pub fn assign_at<T: ViewElement>(
         &mut self,
         x: &'a mut ViewMut<'_, T, Stream>,
@@ -141,8 +214,32 @@ impl<'a> Batch<'a> {
         self.add_at(&x.elements, axis, &value.elements, None)
     }
 
-    /// As [`assign_at`](Self::assign_at), converting and scaling as [`ViewMut::assign_scaled`] does: a token into a
-    /// float8 cache.
+    /// As [`assign_at`](Self::assign_at), with the conversion and the scale of [`assign_scaled`](Self::assign_scaled): a
+    /// token into a float8 or int8 cache. The scale broadcasts to the part that is written, and does not move with it.
+    ///
+    /// ```no_run
+    /// # use setitem::cuda::{Batch, Stream};
+    /// # use setitem::{View, ViewMut, ix};
+    /// # let stream = Stream::shared(0)?;
+    /// # let position = stream.as_cudarc().alloc_zeros::<i64>(1)?;
+    /// # let position = View::from_cuda(&stream, &position, &[])?;
+    /// # let mut cache = stream.as_cudarc().alloc_zeros::<i8>(8 * 512 * 64)?;
+    /// # let mut cache = ViewMut::from_cuda(&stream, &mut cache, &[8, 512, 64])?;
+    /// # let token = stream.as_cudarc().alloc_zeros::<f32>(512)?;
+    /// # let token = View::from_cuda(&stream, &token, &[8, 1, 64])?;
+    /// # let scales = stream.as_cudarc().alloc_zeros::<f32>(8)?;
+    /// let by_head = View::from_cuda(&stream, &scales, &[8, 1, 1])?;
+    /// let mut step = Batch::at(&position)?;
+    /// step.assign_scaled_at(&mut cache, 1, &token, &by_head)?;
+    /// step.launch()?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`assign_at`](Self::assign_at), except that the dtypes may differ. Also if either side is not of real numbers, or
+    /// the scale is not of floats or does not broadcast ([C6]); or if the scale overlaps `x` ([S9]).
+    ///
+    #[doc = rules!(C6 S9)]
     pub fn assign_scaled_at<T: ViewElement, U: ViewElement>(
         &mut self,
         x: &'a mut ViewMut<'_, T, Stream>,
@@ -153,7 +250,33 @@ impl<'a> Batch<'a> {
         self.add_at(&x.elements, axis, &value.elements, Some(scale.into()))
     }
 
-    /// Queues the writes, with no allocation and no synchronisation.
+    /// Queues the writes, with no allocation and no synchronisation. Each launch reads the values as they are then.
+    ///
+    /// ```no_run
+    /// # use setitem::cuda::{Batch, Stream};
+    /// # use setitem::{View, ViewMut, ix};
+    /// # let stream = Stream::shared(0)?;
+    /// # let position = stream.as_cudarc().alloc_zeros::<i64>(1)?;
+    /// # let position = View::from_cuda(&stream, &position, &[])?;
+    /// # let mut cache = stream.as_cudarc().alloc_zeros::<f32>(512 * 64)?;
+    /// # let mut cache = ViewMut::from_cuda(&stream, &mut cache, &[512, 64])?;
+    /// # let token = stream.as_cudarc().alloc_zeros::<f32>(64)?;
+    /// # let token = View::from_cuda(&stream, &token, &[64])?;
+    /// # let run_the_model = || ();
+    /// let mut step = Batch::at(&position)?;
+    /// step.assign_at(&mut cache, 0, &token)?;
+    /// for _ in 0..100 {
+    ///     run_the_model(); // Its kernels write the token and move the position.
+    ///     step.launch()?;
+    /// }
+    /// stream.synchronize()?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Only if the driver reports a failure ([E1]). A position that is out of range comes from [`Stream::synchronize`].
+    ///
+    #[doc = rules!(E1)]
     pub fn launch(&mut self) -> Result<()> {
         // SAFETY: the batch borrows every view, and `add` has kept conflicting writes in different launches.
         unsafe { self.launches.run() }

@@ -12,6 +12,12 @@ macro_rules! constructors {
     ($view:ident, $slice:ident, $borrow:ident, $access:literal $(, $mut:tt)?) => {
         impl<'a, T: Element> $view<'a, T, Stream> {
             /// Views all of a cudarc slice in row-major order, for calls on `stream`.
+            ///
+            /// # Errors
+            /// If `shape` does not have as many elements as the slice ([M5]); or if the slice is of another context, or of
+            /// another stream and cudarc keeps no events for it ([A1]).
+            ///
+            #[doc = rules!(M5 A1)]
             pub fn from_cuda(
                 stream: &Stream,
                 data: &'a $($mut)? impl $slice<T>,
@@ -48,7 +54,7 @@ macro_rules! constructors {
                 shape: &[usize],
                 strides: &[isize],
             ) -> Result<Self> {
-                // SAFETY: the caller's promise.
+                // SAFETY: the device can use every addressed element until the stream has finished with them.
                 unsafe { $view::from_cuda_bytes_ptr(stream, first, T::DTYPE, shape, strides)?.into_typed() }
             }
         }
@@ -85,7 +91,8 @@ macro_rules! constructors {
             /// As [`from_cuda_ptr`](Self::from_cuda_ptr), for a dtype known at run time.
             ///
             /// # Safety
-            /// As for `from_cuda_ptr`.
+            #[doc = concat!("Until `stream` has finished the calls on this view, the device can ", $access, " every")]
+            /// addressed element, and work on other streams does not conflict with those calls.
             pub unsafe fn from_cuda_bytes_ptr(
                 stream: &Stream,
                 first: u64,
@@ -95,16 +102,17 @@ macro_rules! constructors {
             ) -> Result<Self> {
                 let first = std::ptr::without_provenance_mut(first as usize);
                 let raw = RawView::foreign(first, stream.place(), dtype, shape, strides)?;
-                // SAFETY: the caller's promise.
+                // SAFETY: the device can use every addressed element until the stream has finished with them.
                 unsafe { Self::on_stream(raw, stream) }
             }
         }
 
         impl<T: ViewElement> $view<'_, T, Stream> {
             /// # Safety
-            /// As [`Borrowed::checked`], for elements that `stream` can reach.
+            /// `stream` can reach the elements of `raw` for the view's lifetime, and only operands that share their memory
+            /// write them during a call.
             pub(crate) unsafe fn on_stream(raw: RawView, stream: &Stream) -> Result<Self> {
-                // SAFETY: the caller's promise.
+                // SAFETY: the elements stay valid for the view's lifetime, and only calls on `stream` touch them.
                 let elements = unsafe { Borrowed::checked(raw.on_queue(stream.queue()))? };
                 Ok(Self::new(elements, stream.clone()))
             }

@@ -1,11 +1,11 @@
 //! Accumulation at positions (U2). They are sorted by offset, so that one thread can apply all the repeats in order.
 
 use super::check::Checks;
+use super::elementwise::GeneralLaunch;
 use super::kernel::{Kernel, THREADS};
 use super::params::{CopyParams, Repeats, SortParams};
 use super::positions::{as_few, resolve};
 use super::scratch::Scratch;
-use super::write::General;
 use crate::Result;
 use crate::plan::Plan;
 
@@ -21,11 +21,11 @@ pub(super) unsafe fn run(
     scratch: &mut Scratch<'_>,
     checks: &mut Checks,
     plan: &Plan,
-    write: General,
+    write: GeneralLaunch,
 ) -> Result<()> {
     let (stream, mut copy) = (scratch.stream, write.copy);
     let blocks = copy.nest.len.div_ceil(THREADS);
-    if let Some(few) = as_few(plan, &copy).filter(|_| copy.moves.positions <= THREADS) {
+    if let Some(few) = as_few(plan, &copy).filter(|_| copy.positions.count <= THREADS) {
         let (kernel, blocks) = (
             Kernel::few_positions_accumulate,
             blocks.min(MOST_SORTING_BLOCKS),
@@ -36,7 +36,7 @@ pub(super) unsafe fn run(
     copy.sides.gate = checks.gate(scratch)?;
     // SAFETY: the operands are reachable; and the positions are in range or dropped, or else the gate is closed.
     unsafe {
-        copy.moves.offsets = resolve(scratch, plan, copy.sides.gate, Repeats::default())?;
+        copy.positions.offsets = resolve(scratch, plan, copy.sides.gate, Repeats::default())?;
         sort(scratch, &mut copy)?;
         write.launch_as(stream, Kernel::accumulate, blocks, copy)
     }
@@ -47,24 +47,24 @@ pub(super) unsafe fn run(
 /// # Safety
 /// The offsets are scratch memory, which is written unless the gate is closed.
 unsafe fn sort(scratch: &mut Scratch<'_>, copy: &mut CopyParams) -> Result<()> {
-    let moves = &mut copy.moves;
-    let (positions, bytes) = (moves.positions, moves.positions * 8);
+    let positions = &mut copy.positions;
+    let (count, bytes) = (positions.count, positions.count * 8);
     let room = scratch.uninitialised(3 * bytes)?;
     // Each pass reads one pair of vectors, and writes the other.
-    let [mut next, mut spare] = [(room, room + bytes), (moves.offsets, room + 2 * bytes)];
+    let [mut next, mut spare] = [(room, room + bytes), (positions.offsets, room + 2 * bytes)];
     let mut run = 1;
-    while run < positions {
+    while run < count {
         let params = SortParams {
-            moves: *moves,
+            positions: *positions,
             run,
             offsets: next.0,
             order: next.1,
             gate: copy.sides.gate,
         };
-        let blocks = positions.div_ceil(THREADS);
+        let blocks = count.div_ceil(THREADS);
         // SAFETY: the offsets are written, and each vector has room for all the positions.
         unsafe { (scratch.stream).launch(Kernel::sort_positions, blocks, &params)? };
-        (moves.offsets, moves.order) = next;
+        (positions.offsets, positions.order) = next;
         (next, spare, run) = (spare, next, run * MERGED_RUNS);
     }
     Ok(())

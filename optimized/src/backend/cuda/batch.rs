@@ -2,14 +2,14 @@
 
 use smallvec::SmallVec;
 
+use super::elementwise::Elementwise;
 use super::kernel::{Kernel, THREADS};
 use super::params::{
     self, Address, BATCH_ARRAY_SCALED_WRITES, BATCH_AXES, BATCH_SCALED_WRITES, BATCH_SHAPES,
     BATCH_WRITES, BatchParams, BatchPosition, BatchShape, Entries, SCALE, Scaling, Sides,
 };
-use super::slices::Uses;
+use super::slices::UseEvents;
 use super::stream::Stream;
-use super::write::Write;
 use crate::Result;
 use crate::layout::raw::RawView;
 use crate::plan::Plan;
@@ -19,7 +19,7 @@ pub(crate) struct BatchLaunches<'s> {
     pub stream: &'s Stream,
     position: BatchPosition,
     launches: SmallVec<[Launch; 1]>,
-    uses: Uses<{ 2 * BATCH_WRITES + 1 }>,
+    uses: UseEvents<{ 2 * BATCH_WRITES + 1 }>,
 }
 
 impl<'s> BatchLaunches<'s> {
@@ -31,7 +31,7 @@ impl<'s> BatchLaunches<'s> {
                 ..BatchPosition::default()
             },
             launches: SmallVec::new(),
-            uses: Uses::default(),
+            uses: UseEvents::default(),
         }
     }
 
@@ -70,8 +70,8 @@ impl<'s> BatchLaunches<'s> {
         must_follow: bool,
     ) -> Result<bool> {
         // SAFETY: only the scale may be on the host, as one readable element.
-        let mut write = unsafe { Write::new(plan)? };
-        write.moves[0] = step;
+        let mut write = unsafe { Elementwise::new(plan)? };
+        write.offset_bits[0] = step;
         write.widen();
         let (sides, (nest, strides)) = (&write.sides, write.nest());
         let scale = (write.modifiers).map_or_else(Default::default, |with| with.operands[SCALE]);

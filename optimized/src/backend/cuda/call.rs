@@ -4,7 +4,7 @@ use super::check::Checks;
 use super::mask::CountedMask;
 use super::params::address;
 use super::scratch::Scratch;
-use super::slices::Uses;
+use super::slices::UseEvents;
 use super::stream::Stream;
 use super::{indexed, strided, sum};
 use crate::backend::{Backend, Queue};
@@ -23,7 +23,7 @@ impl Queue for Stream {
             stream: self,
             scratch: Scratch::new(self),
             checks: Checks::default(),
-            uses: Uses::default(),
+            uses: UseEvents::default(),
         })
     }
 
@@ -38,7 +38,7 @@ pub struct Call<'s> {
     stream: &'s Stream,
     scratch: Scratch<'s>,
     checks: Checks,
-    uses: Uses<6>,
+    uses: UseEvents<6>,
 }
 
 impl Call<'_> {

@@ -1,119 +1,53 @@
-//! Finding the driver, and what is loaded once into each CUDA context.
+//! What the crate keeps in each CUDA context: its kernels, its memory pools, and the frees that a capture has put off.
 
-use std::ffi::{CString, c_int};
-use std::fmt::Display;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
+use std::ffi::CString;
+use std::sync::{Arc, Mutex, Weak};
 
-use cudarc::driver::sys::{self, CUresult};
-use cudarc::driver::{CudaContext, CudaStream, DriverError, result};
+use cudarc::driver::{CudaContext, CudaStream, DriverError, result, sys};
 
-use super::allocation::Allocation;
+use super::driver::{check_not_capturing, failed_to, in_context, is_capturing, lock, place_of};
 use super::kernel::{Kernel, PTX};
-use super::stream::{State, Stream};
-use crate::{Error, Place, Result};
+use super::params::Address;
+use crate::Result;
 
-/// That of the PTX: 12.0.
-const OLDEST_DRIVER: c_int = 12_000;
 const OLDEST_DEVICE: (i32, i32) = (7, 5);
 
 /// The part of a device's memory that each of our pools keeps for reuse. The default pool gives all of it back at each
 /// synchronisation, and then takes milliseconds over the next temporary.
 const POOL_RESERVE_FRACTION: usize = 64;
 
-/// cudarc panics if the library or a symbol is missing, so look first.
-pub(super) fn check_driver() -> Result<()> {
-    static FOUND: LazyLock<Result<libloading::Library>> = LazyLock::new(|| {
-        let name = if cfg!(windows) {
-            "nvcuda.dll"
-        } else {
-            "libcuda.so.1"
-        };
-        let missing = |cause: libloading::Error| {
-            let cause = std::error::Error::source(&cause).unwrap_or(&cause);
-            error!(Cuda, "E1", "no CUDA driver: {cause}")
-        };
-        let mut version = 0;
-        // SAFETY: the driver is safe to load, and that is the function's signature.
-        let library = unsafe {
-            let library = libloading::Library::new(name).map_err(missing)?;
-            let get_version = library
-                .get::<unsafe extern "C" fn(*mut c_int) -> c_int>(b"cuDriverGetVersion")
-                .map_err(missing)?;
-            get_version(&mut version);
-            library
-        };
-        if version < OLDEST_DRIVER {
-            let (major, minor) = (version / 1000, version % 1000 / 10);
-            fail!(
-                Cuda,
-                "E1",
-                "the CUDA driver is too old: it supports CUDA {major}.{minor}, and 12.0 is needed"
-            );
-        }
-        Ok(library)
-    });
-    FOUND.as_ref().map(drop).map_err(Error::clone)
+/// Each has a pool of its own, since memory in use counts towards what a pool may keep.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Purpose {
+    /// For one call. In a capture it is the graph's, which allocates and frees it at each replay.
+    Scratch,
+    Lasting,
 }
 
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Calls the driver in the stream's context. cudarc's own way in would take the error that it has recorded, which a
-/// drop or a query has no way to pass on.
-pub(super) fn drive<T>(
-    stream: &CudaStream,
-    what: impl Display,
-    call: impl FnOnce(sys::CUstream) -> Result<T, DriverError>,
-) -> Result<T> {
-    // SAFETY: the stream keeps its context alive.
-    unsafe { result::ctx::set_current(stream.context().cu_ctx()) }
-        .and_then(|()| call(stream.cu_stream()))
-        .map_err(failed_to(what, place_of(stream.context())))
-}
-
-pub(super) fn place_of(context: &CudaContext) -> Place {
-    Place::Cuda(context.ordinal() as u32)
-}
-
-/// For `map_err`: the driver failed to do `what` on `place`.
-pub(super) fn failed_to(what: impl Display, place: Place) -> impl Fn(DriverError) -> Error {
-    move |error| {
-        let (code, text) = (error.0, error.error_string().unwrap_or_default());
-        let cause = format_args!("{} ({code:?})", text.to_string_lossy());
-        match code {
-            CUresult::CUDA_ERROR_OUT_OF_MEMORY => {
-                error!(OutOfMemory, "A5", "cannot {what} on {place}: {cause}")
-            }
-            CUresult::CUDA_ERROR_NO_DEVICE | CUresult::CUDA_ERROR_INVALID_DEVICE => {
-                error!(Place, "A1", "there is no device {place}: {cause}")
-            }
-            _ => error!(Cuda, "E1", "cannot {what} on {place}: {cause}"),
-        }
-    }
-}
+/// A stream whose captures the context knows of, for as long as this lives. Its owner may destroy it after that.
+pub(super) struct Watched(pub Arc<CudaStream>);
 
 /// Our kernels and memory pools in one context. They stay for the life of the process, since a graph may hold them.
-pub(super) struct Loaded {
+pub(super) struct Context {
     context: Arc<CudaContext>,
     pub functions: Vec<sys::CUfunction>,
     /// One for each purpose. `None` on a device without stream-ordered allocation.
-    pub pools: Option<[sys::CUmemoryPool; 2]>,
-    pub streams: Mutex<Vec<Weak<State>>>,
-    /// What was dropped during a capture.
-    pub unfreed: Mutex<Vec<Allocation>>,
+    pools: Option<[sys::CUmemoryPool; 2]>,
+    streams: Mutex<Vec<Weak<Watched>>>,
+    /// Lasting memory that was dropped during a capture.
+    unfreed: Mutex<Vec<(Arc<CudaStream>, Address)>>,
     /// It runs nothing, and is never captured.
     pub idle_stream: Arc<CudaStream>,
 }
 
 // SAFETY: the driver's handles may be used from any thread.
-unsafe impl Send for Loaded {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Loaded {}
+unsafe impl Send for Context {}
+// SAFETY: the driver's handles may be used from several threads at once.
+unsafe impl Sync for Context {}
 
-impl Loaded {
+impl Context {
     pub fn of(context: &Arc<CudaContext>) -> Result<&'static Self> {
-        static ALL: Mutex<Vec<&'static Loaded>> = Mutex::new(Vec::new());
+        static ALL: Mutex<Vec<&'static Context>> = Mutex::new(Vec::new());
         let mut all = lock(&ALL);
         if let Some(found) = all.iter().find(|loaded| loaded.context == *context) {
             return Ok(found);
@@ -133,25 +67,73 @@ impl Loaded {
         Ok(loaded)
     }
 
-    /// They are dropped outside the lock, since the drop of the last handle comes back here.
-    pub fn live_streams(&self) -> Vec<Stream> {
-        let mut streams = lock(&self.streams);
-        streams.retain(|state| state.strong_count() > 0);
-        streams
-            .iter()
-            .filter_map(Weak::upgrade)
-            .map(Stream)
-            .collect()
+    pub fn watch(&self, stream: Arc<CudaStream>) -> Arc<Watched> {
+        let (watched, mut streams) = (Arc::new(Watched(stream)), lock(&self.streams));
+        streams.retain(|stream| stream.strong_count() > 0);
+        streams.push(Arc::downgrade(&watched));
+        watched
     }
 
     pub fn any_capturing(&self) -> bool {
-        self.live_streams().iter().any(Stream::is_capturing)
+        let streams = lock(&self.streams);
+        (streams.iter().filter_map(Weak::upgrade)).any(|stream| is_capturing(&stream.0))
+    }
+
+    /// So many `bytes`, which are not 0, for the work that `stream` gets from now on.
+    pub fn allocate(&self, stream: &CudaStream, purpose: Purpose, bytes: usize) -> Result<Address> {
+        let pool = self.pools.map(|pools| pools[purpose as usize]);
+        if purpose == Purpose::Lasting || pool.is_none() {
+            check_not_capturing(stream, "allocate memory that is not the graph's own")?;
+            self.free_unfreed();
+        }
+        // SAFETY: the pool belongs to the stream's context.
+        in_context(
+            stream,
+            format_args!("allocate {bytes} bytes"),
+            |stream| unsafe {
+                match pool {
+                    Some(pool) => result::mem_pool::alloc_async(pool, bytes, stream),
+                    None => result::malloc_sync(bytes),
+                }
+            },
+        )
+    }
+
+    /// Frees memory after the work that is on `stream`, or after a capture that this would spoil.
+    ///
+    /// # Safety
+    /// [`Self::allocate`] gave `address` for this `purpose`, and only work that is already on `stream` uses it.
+    pub unsafe fn free(&self, stream: &Arc<CudaStream>, purpose: Purpose, address: Address) {
+        // A capture can free only what it has allocated, and a free with no pool waits for the whole device.
+        let has_pool = self.pools.is_some();
+        let is_blocked = || is_capturing(stream) || (!has_pool && self.any_capturing());
+        if purpose == Purpose::Lasting && is_blocked() {
+            return lock(&self.unfreed).push((stream.clone(), address));
+        }
+        // A free fails only if the context is broken, and then so does the next call, which can say so.
+        // SAFETY: only work that is already on the stream uses the memory.
+        let _ = in_context(stream, "free memory", |stream| unsafe {
+            if !has_pool {
+                return result::stream::synchronize(stream)
+                    .and_then(|()| result::free_sync(address));
+            }
+            // In a stricter mode the driver may hold this against a capture on another stream.
+            let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+            sys::cuThreadExchangeStreamCaptureMode(&mut mode).result()?;
+            let freed = result::free_async(address, stream);
+            sys::cuThreadExchangeStreamCaptureMode(&mut mode)
+                .result()
+                .and(freed)
+        });
     }
 
     /// What still cannot be freed goes back on the list.
     pub fn free_unfreed(&self) {
         let unfreed = std::mem::take(&mut *lock(&self.unfreed));
-        drop(unfreed);
+        for (stream, address) in unfreed {
+            // SAFETY: `free` was given the same, and nothing has used the memory since.
+            unsafe { self.free(&stream, Purpose::Lasting, address) };
+        }
     }
 
     fn load(context: &Arc<CudaContext>) -> Result<Self, DriverError> {

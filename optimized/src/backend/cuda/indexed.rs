@@ -2,11 +2,11 @@
 
 use super::accumulate;
 use super::check::Checks;
+use super::elementwise::{Axis, Elementwise, UNITS_PER_BLOCK};
 use super::kernel::{Kernel, THREADS};
 use super::params::{MASK, OFFSET, SCALE};
 use super::positions::{as_few, resolve, room_for_repeats};
 use super::scratch::Scratch;
-use super::write::{Axis, UNITS_PER_BLOCK, Write};
 use crate::Result;
 use crate::plan::{Direction, Lookup, Plan};
 
@@ -28,7 +28,7 @@ enum OnRepeats {
 }
 
 impl OnRepeats {
-    fn of(plan: &Plan, write: &Write) -> Self {
+    fn of(plan: &Plan, write: &Elementwise) -> Self {
         let varies = |stride: fn(&Axis) -> isize| {
             (write.position_axes().iter()).any(|axis| stride(axis) != 0)
         };
@@ -56,7 +56,7 @@ pub(super) unsafe fn run(
     plan: &Plan,
 ) -> Result<()> {
     // SAFETY: an operand on the host is one readable element.
-    let mut write = unsafe { Write::new(plan)? };
+    let mut write = unsafe { Elementwise::new(plan)? };
     let on_repeats = OnRepeats::of(plan, &write);
     write.widen();
     write.group_in_fours(on_repeats != OnRepeats::ApplyInOrder);
@@ -64,7 +64,7 @@ pub(super) unsafe fn run(
         // SAFETY: the operands and the arrays are as it needs, and a unit shares its entry of the mask.
         return unsafe { accumulate::run(scratch, checks, plan, write.into_general()) };
     }
-    write.repeat_in_each_thread();
+    write.coarsen();
     let mut general = write.into_general();
 
     let (copy, keeps_last) = (&mut general.copy, on_repeats == OnRepeats::KeepLast);
@@ -81,7 +81,7 @@ pub(super) unsafe fn run(
             _ => (UNITS_PER_BLOCK, FEW_BLOCKS),
         };
         // A block's shared memory has room for `UNITS_PER_BLOCK` positions.
-        let most = UNITS_PER_BLOCK * copy.moves.units.len.min(MOST_ROUNDS);
+        let most = UNITS_PER_BLOCK * copy.positions.units.len.min(MOST_ROUNDS);
         let share = (copy.nest.len.div_ceil(round * wanted_blocks) * round).min(most);
         (few.share, few.may_repeat) = (share as u32, keeps_last.into());
         let blocks = copy.nest.len.div_ceil(share);
@@ -93,8 +93,8 @@ pub(super) unsafe fn run(
     let repeats = repeats.transpose()?.unwrap_or_default();
     // SAFETY: the operands are reachable; and the positions are in range or dropped, or else the gate is closed.
     unsafe {
-        copy.moves.offsets = resolve(scratch, plan, copy.sides.gate, repeats)?;
-        copy.moves.beaten = repeats.beaten;
+        copy.positions.offsets = resolve(scratch, plan, copy.sides.gate, repeats)?;
+        copy.positions.overwritten = repeats.overwritten;
         general.launch(scratch.stream)
     }
 }
@@ -117,19 +117,19 @@ pub(super) unsafe fn reorder(
     ) && plan.src == plan.dst
         && free.iter().all(|axis| axis.src == axis.dst);
     // SAFETY: no operand is on the host.
-    let mut write = unsafe { Write::new(plan)? };
+    let mut write = unsafe { Elementwise::new(plan)? };
     write.widen();
     let general = write.into_general();
-    let moves = general.copy.moves;
+    let positions = general.copy.positions;
     let fits =
-        picks_among_own && general.kernel == Kernel::copy_16 && moves.positions <= MOST_REORDERED;
+        picks_among_own && general.kernel == Kernel::copy_16 && positions.count <= MOST_REORDERED;
     let Some(mut few) = as_few(plan, &general.copy).filter(|_| fits) else {
         return Ok(false);
     };
-    few.column_bits = (UNITS_PER_BLOCK / moves.positions).ilog2();
+    few.column_bits = (UNITS_PER_BLOCK / positions.count).ilog2();
     let (params, blocks) = (
         checks.leave_to(few),
-        moves.units.len.div_ceil(1 << few.column_bits),
+        positions.units.len.div_ceil(1 << few.column_bits),
     );
     // SAFETY: both sides are reachable, the kernel checks the array, and each block reads its columns before it writes them.
     unsafe { (scratch.stream).launch(Kernel::few_positions_reorder, blocks, &params)? };

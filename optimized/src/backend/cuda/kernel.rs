@@ -1,5 +1,8 @@
 //! The kernels in `kernels/kernels.ptx`, by name, and the sizes that choose among them.
 
+#[cfg(feature = "testing")]
+use std::cell::{Cell, RefCell};
+
 /// With the zero byte that the driver wants at its end.
 pub(super) const PTX: &str = concat!(include_str!("kernels/kernels.ptx"), "\0");
 
@@ -12,7 +15,7 @@ pub(super) struct Limits {
     /// Counts and offsets from here on take 64 bits.
     pub narrow: u64,
     /// Enough threads to fill a large device. Past that, each takes more work.
-    pub busy_threads: u64,
+    pub resident_threads: u64,
     /// Up to so many positions, each block can afford to read them all.
     pub few_positions: u64,
 }
@@ -20,13 +23,13 @@ pub(super) struct Limits {
 impl Limits {
     pub const ACTUAL: Self = Self {
         narrow: 1 << 31,
-        busy_threads: 1 << 18,
+        resident_threads: 1 << 18,
         few_positions: 4096,
     };
 
     pub fn current() -> Self {
         #[cfg(feature = "testing")]
-        return super::testing::LIMITS.get();
+        return LIMITS.get();
         #[cfg(not(feature = "testing"))]
         Self::ACTUAL
     }
@@ -60,49 +63,23 @@ kernels! {
     batch batch_with_scale_arrays sum_integers sum_f32 sum_f64 upload
 }
 
+#[cfg(feature = "testing")]
+thread_local! {
+    pub(super) static LIMITS: Cell<Limits> = const { Cell::new(Limits::ACTUAL) };
+    /// This thread's launches, while a test observes them.
+    pub(super) static LAUNCHED: RefCell<Option<Vec<&'static str>>> = const { RefCell::new(None) };
+}
+
+#[cfg(feature = "testing")]
+impl Kernel {
+    pub fn record_launch(self) {
+        LAUNCHED.with_borrow_mut(|launched| {
+            launched.iter_mut().for_each(|list| list.push(self.name()))
+        });
+    }
+}
+
 /// The member of `family`, which lists widths 1, 2, 4 and so on, that has this width.
 pub(super) fn of_width<T: Copy>(family: &[T], width: usize) -> Option<T> {
     family.get(width.ilog2() as usize).copied()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::super::params::*;
-    use super::*;
-
-    fn parameter_bytes(kernel: Kernel) -> usize {
-        let name = kernel.name();
-        let (_, rest) = PTX.split_once(&format!(" {name}_param_0[")).expect(name);
-        rest.split_once(']').unwrap().0.parse().unwrap()
-    }
-
-    #[test]
-    fn the_list_and_the_structs_match_the_ptx() {
-        assert_eq!(PTX.matches(".entry ").count(), Kernel::ALL.len());
-        for &kernel in Kernel::ALL {
-            let ours = match kernel.name().split('_').next().unwrap() {
-                "copy" => size_of::<CopyParams>(),
-                "update" | "accumulate" => size_of::<Modified<CopyParams>>(),
-                _ if matches!(
-                    kernel,
-                    Kernel::few_positions_update | Kernel::few_positions_accumulate
-                ) =>
-                {
-                    size_of::<Modified<FewParams>>()
-                }
-                "sort" => size_of::<SortParams>(),
-                "pack" | "cast" => size_of::<PackParams>(),
-                "transpose" => size_of::<TransposeParams>(),
-                "batch" => size_of::<BatchParams>(),
-                "few" => size_of::<FewParams>(),
-                "list" => size_of::<MaskParams>(),
-                "check" => size_of::<CheckParams>(),
-                "resolve" => size_of::<ResolveParams>(),
-                "sum" => size_of::<SumParams>(),
-                _ => size_of::<UploadParams>(),
-            };
-            assert_eq!(ours, parameter_bytes(kernel), "{kernel:?}");
-            assert!(ours <= 4096, "{kernel:?}");
-        }
-    }
 }

@@ -37,20 +37,20 @@ impl CountedMask {
         let bytes = blocks as usize * size_of::<u64>();
         let params = MaskParams {
             mask: address(mask.ptr),
-            tallies: scratch.uninitialised(bytes as u64)?,
+            counts: scratch.uninitialised(bytes as u64)?,
             offsets: 0,
             nest,
         };
         let mut starts = backend::reserve::<u8>(bytes)?;
-        // SAFETY: the mask is readable, the launch writes a tally for each block, and the download fills `starts`.
+        // SAFETY: the mask is readable, the launch writes a count for each block, and the download fills `starts`.
         unsafe {
             stream.launch(Kernel::list_mask, blocks, &params)?;
-            stream.download(starts.as_mut_ptr(), params.tallies, bytes)?;
+            stream.download(starts.as_mut_ptr(), params.counts, bytes)?;
             starts.set_len(bytes);
         }
         let mut count = 0u64;
-        for tally in starts.as_chunks_mut().0 {
-            count += u64::from_ne_bytes(std::mem::replace(tally, count.to_ne_bytes()));
+        for count_here in starts.as_chunks_mut().0 {
+            count += u64::from_ne_bytes(std::mem::replace(count_here, count.to_ne_bytes()));
         }
         Ok(Self {
             count: count as usize,
@@ -67,9 +67,9 @@ impl CountedMask {
             offsets,
             ..self.params
         };
-        // SAFETY: the starts take the place of the tallies, and the launch finds as many true elements as were counted.
+        // SAFETY: the starts take the place of the counts, and the launch finds as many true elements as were counted.
         unsafe {
-            scratch.send(params.tallies, self.starts)?;
+            scratch.send(params.counts, self.starts)?;
             (scratch.stream).launch(Kernel::list_mask, self.blocks, &params)
         }
     }

@@ -1,4 +1,16 @@
 //! The CUDA back end. Its public face is [`crate::cuda`].
+//!
+//! Each module imports only from those before it here, and `.ci/layers` holds it to that.
+//!
+//! | modules | job |
+//! |---|---|
+//! | `kernel`, `params` | The kernels' names, and the structs that they take |
+//! | `driver`, `context`, `allocation`, `in_flight` | Calls to the driver, and what they own |
+//! | `stream`, `capture`, `transfer`, `slices` | [`Stream`]: launches, waits, copies, and the order of cudarc's slices |
+//! | `scratch`, `check`, `mask`, `positions` | What one call prepares: temporaries, and its index arrays |
+//! | `elementwise` | A plan in the kernels' terms |
+//! | `strided`, `accumulate`, `indexed`, `sum`, `batch` | The choice of kernels for each kind of plan |
+//! | `call` | [`Backend`](super::Backend), which sends each plan to one of those |
 
 mod accumulate;
 mod allocation;
@@ -7,6 +19,9 @@ mod call;
 mod capture;
 mod check;
 mod context;
+mod driver;
+mod elementwise;
+mod in_flight;
 mod indexed;
 mod kernel;
 mod mask;
@@ -21,11 +36,10 @@ mod sum;
 #[doc(hidden)]
 pub mod testing;
 mod transfer;
-mod write;
 
 pub use stream::Stream;
 
 pub(crate) use allocation::Allocation as Buffer;
 pub(crate) use batch::BatchLaunches;
-pub(crate) use context::lock;
+pub(crate) use driver::lock;
 pub(crate) use params::{BATCH_WRITES, address};

@@ -41,14 +41,14 @@ mirrors! {
     Axis { len: u64, dst: i64, src: i64, magic: u32, shift: u32 }
     Nest { len: u64, rank: u32, wide: u32, axes: [Axis; MAX_AXES] }
 
-    Moves { offsets: Address, beaten: Address, order: Address, positions: u64, units: Axis, move_src: u32 }
-    CopyParams { sides: Sides, moves: Moves, nest: Nest }
+    Positions { offsets: Address, overwritten: Address, order: Address, count: u64, units: Axis, gathers: u32 }
+    CopyParams { sides: Sides, positions: Positions, nest: Nest }
     Spacing { step: i64, is_spread: u32 }
     Operand { ptr: Address, value: u64, spacing: Spacing, dtype: Type, width: u32 }
     Combiner { reduction: u32, dtype: Type, width: u32 }
     Modifiers {
         operands: [Operand; ROLES], strides: [[i64; ROLES]; MAX_AXES],
-        dst: Spacing, src: Spacing, repeats: Axis, in_fours: u32, combiner: Combiner,
+        dst: Spacing, src: Spacing, per_thread: Axis, in_fours: u32, combiner: Combiner,
     }
     PackParams {
         sides: Sides, row: u64, across: Axis,
@@ -61,13 +61,13 @@ mirrors! {
     Entries { ptr: Address, dtype: Type, width: u32 }
     Check { entries: Entries, axis: u64, extent: u64, fault: Address, nest: Nest }
     CheckParams { gate: Address, check: Check }
-    Repeats { beaten: Address, latest: Address, claims: Address, lowest: i64, shift: u32 }
+    Repeats { overwritten: Address, latest: Address, slots: Address, lowest: i64, shift: u32 }
     Lookup { entries: Entries, extent: i64, stride: i64, is_padded: u32 }
     LookupPair { first: Lookup, second: Lookup, nest: Nest }
     ResolveParams { offsets: Address, continues: u32, gate: Address, repeats: Repeats, lookups: LookupPair }
     FewParams { copy: CopyParams, share: u32, may_repeat: u32, column_bits: u32, lookups: LookupPair, checks: [Check; 2] }
-    SortParams { moves: Moves, run: u64, offsets: Address, order: Address, gate: Address }
-    MaskParams { mask: Address, tallies: Address, offsets: Address, nest: Nest }
+    SortParams { positions: Positions, run: u64, offsets: Address, order: Address, gate: Address }
+    MaskParams { mask: Address, counts: Address, offsets: Address, nest: Nest }
 
     BatchShape {
         len: u64, step: i64, scale: u64, first_axis: u8, rank: u8, wide: u8,
@@ -280,7 +280,44 @@ pub(super) struct UploadParams {
 
 #[cfg(test)]
 mod tests {
-    use super::Axis;
+    use super::super::kernel::{Kernel, PTX};
+    use super::*;
+
+    fn parameter_bytes(kernel: Kernel) -> usize {
+        let name = kernel.name();
+        let (_, rest) = PTX.split_once(&format!(" {name}_param_0[")).expect(name);
+        rest.split_once(']').unwrap().0.parse().unwrap()
+    }
+
+    #[test]
+    fn the_list_and_the_structs_match_the_ptx() {
+        assert_eq!(PTX.matches(".entry ").count(), Kernel::ALL.len());
+        for &kernel in Kernel::ALL {
+            let ours = match kernel.name().split('_').next().unwrap() {
+                "copy" => size_of::<CopyParams>(),
+                "update" | "accumulate" => size_of::<Modified<CopyParams>>(),
+                _ if matches!(
+                    kernel,
+                    Kernel::few_positions_update | Kernel::few_positions_accumulate
+                ) =>
+                {
+                    size_of::<Modified<FewParams>>()
+                }
+                "sort" => size_of::<SortParams>(),
+                "pack" | "cast" => size_of::<PackParams>(),
+                "transpose" => size_of::<TransposeParams>(),
+                "batch" => size_of::<BatchParams>(),
+                "few" => size_of::<FewParams>(),
+                "list" => size_of::<MaskParams>(),
+                "check" => size_of::<CheckParams>(),
+                "resolve" => size_of::<ResolveParams>(),
+                "sum" => size_of::<SumParams>(),
+                _ => size_of::<UploadParams>(),
+            };
+            assert_eq!(ours, parameter_bytes(kernel), "{kernel:?}");
+            assert!(ours <= 4096, "{kernel:?}");
+        }
+    }
 
     #[test]
     fn multiplying_divides_exactly_below_2_to_the_31() {

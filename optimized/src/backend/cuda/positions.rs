@@ -45,7 +45,7 @@ fn lookup_pair(plan: &Plan, first: usize) -> LookupPair {
 
 /// The parameters for one launch with no scratch memory, if the positions are few enough.
 pub(super) fn as_few(plan: &Plan, copy: &CopyParams) -> Option<FewParams> {
-    let is_few = copy.moves.positions <= Limits::current().few_positions;
+    let is_few = copy.positions.count <= Limits::current().few_positions;
     (is_few && plan.lookups().count() <= 2 && copy.nest.wide == 0).then(|| FewParams {
         copy: *copy,
         lookups: lookup_pair(plan, 0),
@@ -94,15 +94,15 @@ pub(super) fn room_for_repeats(scratch: &mut Scratch<'_>, plan: &Plan) -> Result
         false => slots * 16,
     };
     let table = scratch.zeroed(table_bytes + positions)?;
-    let (latest, claims, lowest, shift) = match lists_targets {
+    let (latest, slots, lowest, shift) = match lists_targets {
         true => (table, 0, targets.lowest, targets.shift),
         // No offset is that low, so no key is 0.
         false => (0, table, i64::MIN, 64 - slots.ilog2()),
     };
     Ok(Repeats {
-        beaten: table + table_bytes,
+        overwritten: table + table_bytes,
         latest,
-        claims,
+        slots,
         lowest,
         shift,
     })

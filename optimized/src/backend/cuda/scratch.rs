@@ -1,6 +1,7 @@
 //! The device memory that one call needs for itself.
 
-use super::allocation::{Allocation, Purpose};
+use super::allocation::Allocation;
+use super::context::Purpose;
 use super::kernel::Kernel;
 use super::params::{Address, UPLOAD_BYTES, UploadParams, address};
 use super::stream::Stream;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, SyncOnDrop, result};
 use smallvec::SmallVec;
 
-use super::Stream;
-use super::context::drive;
+use super::driver::in_context;
+use super::stream::Stream;
 use crate::Result;
 use crate::layout::memory::Memory;
 use crate::layout::raw::RawView;
@@ -15,9 +15,9 @@ use crate::layout::use_event::UseEvent;
 
 /// The events of some operands.
 #[derive(Debug, Default)]
-pub(super) struct Uses<const INLINE: usize>(SmallVec<[UseEvent; INLINE]>);
+pub(super) struct UseEvents<const INLINE: usize>(SmallVec<[UseEvent; INLINE]>);
 
-impl<const INLINE: usize> Uses<INLINE> {
+impl<const INLINE: usize> UseEvents<INLINE> {
     pub fn add(&mut self, view: &RawView) {
         if let Some(event) = view.memory.event.filter(|event| !self.0.contains(event)) {
             self.0.push(event);
@@ -27,7 +27,7 @@ impl<const INLINE: usize> Uses<INLINE> {
     /// # Safety
     /// The operands are still borrowed.
     pub unsafe fn record(&self, stream: &Stream) {
-        // SAFETY: the caller's promise.
+        // SAFETY: each event belongs to a slice that is still borrowed.
         let events = self.0.iter().map(|event| unsafe { event.0.as_ref() });
         // That is asked at each call, since a context can gain its second stream while a view lives.
         let mut wanted = events
@@ -37,7 +37,7 @@ impl<const INLINE: usize> Uses<INLINE> {
         if wanted.peek().is_none() || stream.is_capturing() {
             return;
         }
-        let _ = drive(stream.as_cudarc(), "record a use", |stream| {
+        let _ = in_context(stream.as_cudarc(), "record a use", |stream| {
             for event in wanted {
                 // SAFETY: the event and the stream are of one context.
                 let outcome = unsafe { result::event::record(event.cu_event(), stream) };
@@ -73,7 +73,7 @@ impl Stream {
         }
         let captures = context.is_managing_stream_synchronization() && self.is_capturing();
         Ok(if captures {
-            &self.loaded().idle_stream
+            &self.context().idle_stream
         } else {
             self.as_cudarc()
         })

@@ -2,66 +2,79 @@
 
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use cudarc::driver::{CudaContext, CudaStream, result};
 
-use super::allocation::{Allocation, Purpose};
-use super::context::{Loaded, check_driver, drive, failed_to, lock, place_of};
+use super::allocation::Allocation;
+use super::context::{Context, Purpose, Watched};
+use super::driver::{self, check_driver, failed_to, in_context, lock, place_of};
+use super::in_flight::InFlight;
 use super::kernel::{Kernel, THREADS};
 use super::params::{Address, Fault, address};
-use super::transfer::InFlight;
 use crate::plan::RangeCheck;
 use crate::{Place, Result};
 
-/// A CUDA stream with the kernels loaded, and the [`Device`] of a view in CUDA memory. Clones are cheap, and are the same stream.
+/// A CUDA stream with the kernels context, and the [`Device`](crate::Device) of a view in CUDA memory. Clones are cheap, and are the same stream.
 ///
 /// Make it before a graph capture starts, and keep it while such a graph may run.
 #[derive(Clone)]
-pub struct Stream(pub(super) Arc<State>);
+pub struct Stream(Arc<State>);
 
-pub(super) struct State {
+struct State {
     /// Declared first, so that its memory is freed before the host waits for `in_flight`.
     fault: Allocation,
     /// A kernel that can raise a fault has been launched or captured. A graph may run it at any time, so this stays set.
     may_fault: AtomicBool,
-    pub in_flight: InFlight,
+    in_flight: InFlight,
     /// Drops that had to be put off. They may run a user's code, so no call runs them while it holds a tensor's block.
     postponed: Mutex<Vec<Box<dyn FnOnce() + Send>>>,
-    loaded: &'static Loaded,
-    cudarc: Arc<CudaStream>,
+    context: &'static Context,
+    cudarc: Arc<Watched>,
 }
 
 impl Stream {
     /// Uses a stream that you own. The first call for a context loads the kernels, which the driver may have to compile.
     ///
     /// cudarc's per-thread stream is another stream on each thread, so keep it and its views on one.
+    ///
+    /// # Errors
+    /// If the driver or the device is too old, or if the stream is new to the crate and is being captured ([E1]).
+    ///
+    #[doc = rules!(E1)]
     pub fn new(stream: Arc<CudaStream>) -> Result<Self> {
-        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-        check_driver()?;
-        let (loaded, _turn) = (Loaded::of(stream.context())?, lock(&ONE_AT_A_TIME));
         // One state for each stream, so that a fault is found through any handle.
-        let mut live = loaded.live_streams().into_iter();
-        if let Some(known) = live.find(|known| known.0.cudarc == stream) {
-            return Ok(known);
+        static ALL: Mutex<Vec<Weak<State>>> = Mutex::new(Vec::new());
+        check_driver()?;
+        let context = Context::of(stream.context())?;
+        // Declared first, so that it is dropped outside the lock: the drop of a last handle may run a user's code.
+        let live: Vec<_>;
+        let mut all = lock(&ALL);
+        all.retain(|state| state.strong_count() > 0);
+        live = all.iter().filter_map(Weak::upgrade).map(Self).collect();
+        if let Some(known) = live.iter().find(|known| *known.as_cudarc() == stream) {
+            return Ok(known.clone());
         }
-        let fault = Allocation::new(&stream, loaded, Purpose::Lasting, size_of::<Fault>())?;
+        let fault = Allocation::new(&stream, context, Purpose::Lasting, size_of::<Fault>())?;
         fault.clear()?;
         let state = Arc::new(State {
             fault,
             may_fault: AtomicBool::new(false),
             in_flight: InFlight::default(),
             postponed: Mutex::default(),
-            loaded,
-            cudarc: stream,
+            context,
+            cudarc: context.watch(stream),
         });
-        lock(&loaded.streams).push(Arc::downgrade(&state));
+        all.push(Arc::downgrade(&state));
         Ok(Self(state))
     }
 
     /// The stream that this crate keeps for the device with this ordinal, in its primary context. Tensors use it.
     ///
-    /// With no driver, too old a driver or no such device, this is an error, where cudarc would panic.
+    /// # Errors
+    /// If there is no driver, where cudarc would panic, or it is too old ([E1]); or if there is no such device ([A1]).
+    ///
+    #[doc = rules!(E1 A1)]
     pub fn shared(ordinal: u32) -> Result<Self> {
         static SHARED: Mutex<Vec<Stream>> = Mutex::new(Vec::new());
         check_driver()?;
@@ -79,18 +92,34 @@ impl Stream {
 
     /// The stream as cudarc knows it, to allocate on or to capture.
     pub fn as_cudarc(&self) -> &Arc<CudaStream> {
-        &self.0.cudarc
+        &self.0.cudarc.0
     }
 
     /// The stream's device.
     pub fn place(&self) -> Place {
-        place_of(self.0.cudarc.context())
+        place_of(self.as_cudarc().context())
     }
 
-    /// Waits for all the work on the stream.
+    /// Waits for all the work on the stream, and releases what was dropped during a graph capture.
     ///
-    /// If a position in device memory has been out of range since this was last reported, the error names the first.
-    /// The stream stays usable. What was dropped during a graph capture is released here.
+    /// ```no_run
+    /// use setitem::cuda::Stream;
+    /// use setitem::{View, ViewMut, ix};
+    ///
+    /// let stream = Stream::shared(0)?;
+    /// let mut data = stream.as_cudarc().alloc_zeros::<f32>(4)?;
+    /// let slots = stream.as_cudarc().clone_htod(&[0i64, 4])?;
+    /// let slots = View::from_cuda(&stream, &slots, &[2])?;
+    /// ViewMut::from_cuda(&stream, &mut data, &[4])?.fill(&ix![&slots], 1.0)?;
+    /// assert_eq!(stream.synchronize().unwrap_err().rule(), "F2");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If a position in device memory has been out of range since that was last reported ([F2]). The error names the
+    /// first, and the stream stays usable. Also if a graph is being captured, or the driver reports a failure ([E1]).
+    ///
+    #[doc = rules!(F2 E1)]
     pub fn synchronize(&self) -> Result<()> {
         let due = std::mem::take(&mut *lock(&self.0.postponed));
         let outcome = self.wait_and_report();
@@ -116,11 +145,10 @@ impl Stream {
         let mut found = Fault::default();
         if self.0.may_fault.load(Ordering::Relaxed) {
             let (host, device) = ((&raw mut found).cast(), address(fault.ptr()));
-            // SAFETY: both sides hold one `Fault`, which is plain integers.
-            unsafe { self.download(host, device, size_of::<Fault>())? };
-        } else {
-            self.wait()?;
+            // SAFETY: both sides hold one `Fault`, which is plain integers, and the wait follows.
+            unsafe { driver::download(self.as_cudarc(), host, device, size_of::<Fault>())? };
         }
+        self.wait()?;
         self.check_recorded_error()?;
         if found.raised == 0 {
             return Ok(());
@@ -145,10 +173,10 @@ impl Stream {
     /// Waits for the stream, and leaves any fault or recorded error where it is.
     pub(crate) fn wait(&self) -> Result<()> {
         self.check_not_capturing("wait for the device")?;
-        self.0.loaded.free_unfreed();
-        // SAFETY: the stream is alive.
-        drive(&self.0.cudarc, "finish the queued work", |stream| unsafe {
-            result::stream::synchronize(stream)
+        self.0.context.free_unfreed();
+        in_context(self.as_cudarc(), "finish the queued work", |stream| {
+            // SAFETY: the stream is alive.
+            unsafe { result::stream::synchronize(stream) }
         })?;
         self.0.in_flight.release_finished();
         Ok(())
@@ -157,7 +185,7 @@ impl Stream {
     /// Waits for every stream of the context, which spoils any capture in it.
     #[cfg(feature = "dlpack")]
     pub(crate) fn wait_for_context(&self) -> Result<()> {
-        drive(&self.0.cudarc, "finish the queued work", |_| {
+        in_context(self.as_cudarc(), "finish the queued work", |_| {
             result::ctx::synchronize()
         })
     }
@@ -165,11 +193,23 @@ impl Stream {
     /// Takes the error that cudarc records where it cannot return one, as when a stream fails to wait for a slice.
     pub(super) fn check_recorded_error(&self) -> Result<()> {
         let failed = failed_to("go on after a failure in cudarc", self.place());
-        self.0.cudarc.context().check_err().map_err(failed)
+        self.as_cudarc().context().check_err().map_err(failed)
     }
 
-    pub(super) fn loaded(&self) -> &'static Loaded {
-        self.0.loaded
+    pub(crate) fn is_capturing(&self) -> bool {
+        driver::is_capturing(self.as_cudarc())
+    }
+
+    pub(crate) fn check_not_capturing(&self, what: &str) -> Result<()> {
+        driver::check_not_capturing(self.as_cudarc(), what)
+    }
+
+    pub(super) fn in_flight(&self) -> &InFlight {
+        &self.0.in_flight
+    }
+
+    pub(super) fn context(&self) -> &'static Context {
+        self.0.context
     }
 
     /// Where a kernel reports a bad position.
@@ -184,7 +224,7 @@ impl Stream {
     }
 
     pub(super) fn allocate_for(&self, purpose: Purpose, bytes: usize) -> Result<Allocation> {
-        Allocation::new(&self.0.cudarc, self.0.loaded, purpose, bytes)
+        Allocation::new(self.as_cudarc(), self.0.context, purpose, bytes)
     }
 
     /// The same for every handle of one stream, and never 0.
@@ -192,9 +232,12 @@ impl Stream {
         Arc::as_ptr(&self.0).addr()
     }
 
-    /// As [`Self::launch_rows`], for one row.
+    /// Queues `kernel` on one row of `blocks`.
+    ///
+    /// # Safety
+    /// `params` is the kernel's struct, and what it describes may be read and written.
     pub(super) unsafe fn launch<P>(&self, kernel: Kernel, blocks: u64, params: &P) -> Result<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: `params` is the kernel's struct, for memory that it may use.
         unsafe { self.launch_rows(kernel, (blocks, 1), params) }
     }
 
@@ -216,12 +259,12 @@ impl Stream {
             );
         };
         #[cfg(feature = "testing")]
-        super::testing::record(kernel);
+        kernel.record_launch();
         debug_assert!(blocks > 0 && (1..=65_535).contains(&rows));
-        // SAFETY: the caller's promise. The driver only reads the parameters, and does so before it returns.
-        drive(&self.0.cudarc, "launch a kernel", |stream| unsafe {
+        // SAFETY: `params` is the kernel's struct, for memory that it may use. The driver has read it when it returns.
+        in_context(self.as_cudarc(), "launch a kernel", |stream| unsafe {
             result::launch_kernel(
-                self.0.loaded.functions[kernel as usize],
+                self.0.context.functions[kernel as usize],
                 (blocks as u32, rows, 1),
                 (THREADS as u32, 1, 1),
                 0,
@@ -242,7 +285,7 @@ impl Eq for Stream {}
 
 impl fmt::Debug for Stream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (handle, place) = (self.0.cudarc.cu_stream(), self.place());
+        let (handle, place) = (self.as_cudarc().cu_stream(), self.place());
         write!(f, "Stream({handle:?} on {place})")
     }
 }

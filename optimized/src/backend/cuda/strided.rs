@@ -1,9 +1,9 @@
 //! Running a plan that has no index arrays: as a transpose, as packs, or else in the general way.
 
+use super::elementwise::{Axis, Conversion, Elementwise, SECTOR, VECTOR};
 use super::kernel::{Kernel, Limits, THREADS, of_width};
 use super::params::{self, MASK, Nest, PackParams, ROLES, Sides, TransposeParams};
 use super::stream::Stream;
-use super::write::{Axis, Conversion, SECTOR, VECTOR, Write};
 use crate::Result;
 use crate::plan::Plan;
 
@@ -25,7 +25,7 @@ type Launch<Params> = (Kernel, u64, Params);
 /// call's.
 pub(super) unsafe fn run(stream: &Stream, plan: &Plan, gate: params::Address) -> Result<()> {
     // SAFETY: an operand on the host is one readable element.
-    let mut write = unsafe { Write::new(plan)? };
+    let mut write = unsafe { Elementwise::new(plan)? };
     write.sides.gate = gate;
     write.widen();
     let (mut tiles, mut packs) = (None, None);
@@ -47,14 +47,14 @@ pub(super) unsafe fn run(stream: &Stream, plan: &Plan, gate: params::Address) ->
             (_, Some((kernel, blocks, tiles))) => stream.launch(kernel, blocks, &tiles),
             _ => {
                 write.group_in_fours(true);
-                write.repeat_in_each_thread();
+                write.coarsen();
                 write.into_general().launch(stream)
             }
         }
     }
 }
 
-impl Write {
+impl Elementwise {
     /// The outermost `axes` axes but `except`.
     fn outer_nest(&self, axes: usize, except: Option<usize>) -> Nest {
         let kept = (0..axes).filter(|&axis| Some(axis) != except);
@@ -179,7 +179,7 @@ impl Write {
             lanes => (lanes, WARP / lanes),
         };
         let all_packs = slots as u64 * across.len * outer.len;
-        let packs = (all_packs / limits.busy_threads).clamp(1, MOST_PACKS) as usize;
+        let packs = (all_packs / limits.resident_threads).clamp(1, MOST_PACKS) as usize;
         let row_lanes = match slots.div_ceil(packs).next_power_of_two() {
             _ if slots <= most_lanes / 2 => slots,
             lanes => lanes.max(WARP / 4).min(most_lanes),

@@ -1,13 +1,6 @@
 //! Sends small inputs the ways of large ones, and reports which kernels ran. Not part of the stable API.
 
-use std::cell::{Cell, RefCell};
-
-use super::kernel::{Kernel, Limits};
-
-thread_local! {
-    pub(super) static LIMITS: Cell<Limits> = const { Cell::new(Limits::ACTUAL) };
-    static LAUNCHED: RefCell<Option<Vec<&'static str>>> = const { RefCell::new(None) };
-}
+use super::kernel::{Kernel, LAUNCHED, LIMITS, Limits};
 
 /// The names of all kernels.
 pub fn kernels() -> impl Iterator<Item = &'static str> {
@@ -30,7 +23,7 @@ pub fn force_wide<R>(wide: bool, body: impl FnOnce() -> R) -> R {
 pub fn force_large<R>(large: bool, body: impl FnOnce() -> R) -> R {
     lower(
         large,
-        |limits| (limits.busy_threads, limits.few_positions) = (1, 0),
+        |limits| (limits.resident_threads, limits.few_positions) = (1, 0),
         body,
     )
 }
@@ -42,12 +35,4 @@ fn lower<R>(wanted: bool, edit: fn(&mut Limits), body: impl FnOnce() -> R) -> R 
     let result = body();
     LIMITS.set(outer);
     result
-}
-
-pub(super) fn record(kernel: Kernel) {
-    LAUNCHED.with_borrow_mut(|launched| {
-        launched
-            .iter_mut()
-            .for_each(|list| list.push(kernel.name()))
-    });
 }

@@ -2,11 +2,11 @@
 // terms of a unit, one at a time, so the bits are the host's and no operation is atomic.
 
 // `number` counts the units of the sorted positions. Those of the first position at each offset do the work.
-// `sorted` answers as `Moves` does.
-template <class Table> void accumulate_unit(const Update& update, const Table& sorted, u64 number) {
+// `sorted` answers as `Positions` does.
+template <class Lookups> void accumulate_unit(const Update& update, const Lookups& sorted, u64 number) {
     const CopyParams& p = update.p;
-    u64 place = p.nest.wide ? divide(number, p.moves.units) : divide(u32(number), p.moves.units);
-    const u64 unit = number - place * p.moves.units.len;
+    u64 place = p.nest.wide ? divide(number, p.positions.units) : divide(u32(number), p.positions.units);
+    const u64 unit = number - place * p.positions.units.len;
     const i64 offset = sorted.offset(place);
     if (offset == DROPPED || (place > 0 && sorted.offset(place - 1) == offset)) return;
     const i64 dst = locate(p.nest, unit).dst + offset;
@@ -14,18 +14,18 @@ template <class Table> void accumulate_unit(const Update& update, const Table& s
     bool is_changed = false;
 #pragma unroll 1
     do {
-        const auto at = update.locate(sorted.position(place) * p.moves.units.len + unit);
+        const auto at = update.locate(sorted.position(place) * p.positions.units.len + unit);
         if (!update.chosen(at)) continue;
         const Factors factors = update.read_factors(at);
         const u128 source = update.load_src(at.src, true);
         total = combine(total, update.term(source, update.decode(factors)), update.modifiers.combiner, p.sides.dst_width), is_changed = true;
-    } while (++place < p.moves.positions && sorted.offset(place) == offset);
+    } while (++place < p.positions.count && sorted.offset(place) == offset);
     if (is_changed) update.store_dst(dst, total, ALL_CHOSEN);
 }
 
 KERNEL(accumulate, Modified<CopyParams>) {
     if (thread_number() >= p.base.nest.len || is_closed(p.base.sides.gate)) return;
-    accumulate_unit({p.base, p.modifiers}, p.base.moves, thread_number());
+    accumulate_unit({p.base, p.modifiers}, p.base.positions, thread_number());
 }
 
 // The order of the sort, for the offsets at two places.
@@ -38,7 +38,7 @@ KERNEL(few_positions_accumulate, Modified<FewParams>) {
     __shared__ i64 offsets[THREADS], sorted_offsets[THREADS];
     __shared__ u32 order[THREADS], first_bad;
     if (!may_write(p.base, first_bad)) return;
-    const u32 here = threadIdx.x, positions = u32(p.base.copy.moves.positions);
+    const u32 here = threadIdx.x, positions = u32(p.base.copy.positions.count);
     if (here < positions) offsets[here] = p.base.lookups.offset(here);
     __syncthreads();
     if (here < positions) {
@@ -65,7 +65,7 @@ constexpr u32 MERGED_RUNS = 16;
 
 struct SortParams {
     // Each `run` of its offsets is sorted. `run` is a power of two.
-    Moves moves;
+    Positions positions;
     u64 run;
     i64* offsets;
     u64* order;
@@ -75,9 +75,9 @@ struct SortParams {
 // One pass of a merge sort. A position finds its new place by counting those that precede it in each run of its group.
 KERNEL(sort_positions, SortParams) {
     const u64 here = thread_number(), group = here & ~(p.run * MERGED_RUNS - 1);
-    if (here >= p.moves.positions || is_closed(p.gate)) return;
-    const i64 offset = p.moves.offsets[here];
-    const u64 end = min(group + p.run * MERGED_RUNS, p.moves.positions);
+    if (here >= p.positions.count || is_closed(p.gate)) return;
+    const i64 offset = p.positions.offsets[here];
+    const u64 end = min(group + p.run * MERGED_RUNS, p.positions.count);
     u64 place = group;
 #pragma unroll 1
     for (u64 start = group; start < end; start += p.run) {
@@ -85,10 +85,10 @@ KERNEL(sort_positions, SortParams) {
 #pragma unroll 1
         for (u64 high = min(start + p.run, end); low < high;) {
             const u64 middle = (low + high) / 2;
-            if (precedes(p.moves.offsets[middle], middle, offset, here)) low = middle + 1;
+            if (precedes(p.positions.offsets[middle], middle, offset, here)) low = middle + 1;
             else high = middle;
         }
         place += low - start;
     }
-    p.offsets[place] = offset, p.order[place] = p.moves.position(here);
+    p.offsets[place] = offset, p.order[place] = p.positions.position(here);
 }

@@ -6,25 +6,25 @@ constexpr int UNITS_PER_THREAD = 4;
 constexpr i64 DROPPED = i64(1ull << 63);
 
 // Where each position of a scatter or gather goes. `offsets` is null for a plain write.
-struct Moves {
+struct Positions {
     const i64* offsets;
     // Non-zero for a position that a later one overwrites (F3). May be null. A gather reads zero there, as at a dropped one.
-    const u8* beaten;
+    const u8* overwritten;
     // For an accumulation whose `offsets` have been sorted, the position that each came from. Or else null.
     const u64* order;
-    u64 positions;
+    u64 count;
     // Its length is the number of units at each position.
     Axis units;
-    u32 move_src;
+    u32 gathers;
 
     i64 offset(u64 position) const { return offsets ? offsets[position] : 0; }
-    bool is_beaten(u64 position) const { return beaten && beaten[position]; }
+    bool is_overwritten(u64 position) const { return overwritten && overwritten[position]; }
     u64 position(u64 place) const { return order ? order[place] : place; }
 };
 
 struct CopyParams {
     Sides sides;
-    Moves moves;
+    Positions positions;
     Nest nest;
 };
 
@@ -65,9 +65,9 @@ struct Fours {
 };
 
 // All the loads are issued before the first store, so that they wait for memory together.
-// `moves` answers as `Moves` does.
-template <class Access, class Count, class Offset, int N, class Table>
-void copy_units(const CopyParams& p, const Table& moves, Count first) {
+// `positions` answers as `Positions` does.
+template <class Access, class Count, class Offset, int N, class Lookups>
+void copy_units(const CopyParams& p, const Lookups& positions, Count first) {
     if (first >= Count(p.nest.len)) return;
     const Sides& sides = p.sides;
     Count numbers[N];
@@ -77,9 +77,9 @@ void copy_units(const CopyParams& p, const Table& moves, Count first) {
     for (int n = 0; n < N; ++n) {
         live[n] = first + n * THREADS < Count(p.nest.len);
         numbers[n] = live[n] ? first + n * THREADS : first;
-        const Count position = divide(numbers[n], p.moves.units);
-        moved[n] = moves.offset(position);
-        kept[n] = live[n] & !moves.is_beaten(position) & (moved[n] != DROPPED);
+        const Count position = divide(numbers[n], p.positions.units);
+        moved[n] = positions.offset(position);
+        kept[n] = live[n] & !positions.is_overwritten(position) & (moved[n] != DROPPED);
     }
     Offsets<Offset> at[N];
     locate_each(p.nest, numbers, at);
@@ -87,12 +87,12 @@ void copy_units(const CopyParams& p, const Table& moves, Count first) {
 #pragma unroll
     for (int n = 0; n < N; ++n) {
         units[n] = low_part<typename Access::Unit>(sides.value);
-        if (kept[n] && sides.src) units[n] = Access::read(sides, sides.src + (at[n].src + (p.moves.move_src ? moved[n] : 0)));
+        if (kept[n] && sides.src) units[n] = Access::read(sides, sides.src + (at[n].src + (p.positions.gathers ? moved[n] : 0)));
     }
 #pragma unroll
     for (int n = 0; n < N; ++n) {
-        if (p.moves.move_src ? live[n] : kept[n]) {
-            Access::write(sides, sides.dst + (at[n].dst + (p.moves.move_src ? 0 : moved[n])), units[n]);
+        if (p.positions.gathers ? live[n] : kept[n]) {
+            Access::write(sides, sides.dst + (at[n].dst + (p.positions.gathers ? 0 : moved[n])), units[n]);
         }
     }
 }
@@ -103,20 +103,20 @@ template <class Access> void copy(const CopyParams& p) {
     if (is_closed(p.sides.gate)) return;
     if (p.nest.wide) {
 #pragma unroll 1
-        for (int n = 0; n < UNITS_PER_THREAD; ++n) copy_units<Access, u64, i64, 1>(p, p.moves, first_unit() + n * THREADS);
+        for (int n = 0; n < UNITS_PER_THREAD; ++n) copy_units<Access, u64, i64, 1>(p, p.positions, first_unit() + n * THREADS);
         return;
     }
 #pragma unroll 1
     for (int n = 0; n < UNITS_PER_THREAD; n += Access::AT_ONCE) {
-        copy_units<Access, u32, i32, Access::AT_ONCE>(p, p.moves, u32(first_unit()) + n * THREADS);
+        copy_units<Access, u32, i32, Access::AT_ONCE>(p, p.positions, u32(first_unit()) + n * THREADS);
     }
 }
 
-// The compiler sees through `Moves()`, and leaves out all that a plain write does not need. Beside a conversion that is
+// The compiler sees through `Positions()`, and leaves out all that a plain write does not need. Beside a conversion that is
 // too little to be worth the code.
 template <class T> void copy_bits(const CopyParams& p) {
-    if (p.nest.wide || p.moves.offsets) return copy<SameWidth<T>>(p);
-    if (!is_closed(p.sides.gate)) copy_units<SameWidth<T>, u32, i32, UNITS_PER_THREAD>(p, Moves(), u32(first_unit()));
+    if (p.nest.wide || p.positions.offsets) return copy<SameWidth<T>>(p);
+    if (!is_closed(p.sides.gate)) copy_units<SameWidth<T>, u32, i32, UNITS_PER_THREAD>(p, Positions(), u32(first_unit()));
 }
 
 KERNEL(copy_1, CopyParams) { copy_bits<u8>(p); }

@@ -5,7 +5,7 @@ constexpr u32 MASK_PER_THREAD = 16;
 struct MaskParams {
     const u8* mask;
     // For each block: the first launch leaves its count here, and the second finds where its offsets start.
-    u64* tallies;
+    u64* counts;
     // Null in the first launch.
     i64* offsets;
     // `src` walks the mask, and `dst` is the offset.
@@ -28,10 +28,10 @@ KERNEL(list_mask, MaskParams) {
         __syncthreads();
     }
     if (!p.offsets) {
-        if (threadIdx.x == THREADS - 1) p.tallies[blockIdx.x] = through_here;
+        if (threadIdx.x == THREADS - 1) p.counts[blockIdx.x] = through_here;
         return;
     }
-    i64* next = p.offsets + (p.tallies[blockIdx.x] + through_here - __popc(chosen));
+    i64* next = p.offsets + (p.counts[blockIdx.x] + through_here - __popc(chosen));
 #pragma unroll 1
     for (u32 n = 0; chosen >> n; ++n) {
         if (chosen >> n & 1) *next++ = locate(p.nest, first + n).dst;

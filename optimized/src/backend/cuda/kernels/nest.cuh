@@ -53,11 +53,11 @@ inline Offsets<i64> locate(const Axis* axes, u32 rank, bool wide, u64 number) {
 inline Offsets<i64> locate(const Nest& nest, u64 number) { return locate(nest.axes, nest.rank, nest.wide, number); }
 
 // The offsets of the two sides, and of `N` more operands.
-template <int N> struct Place {
+template <int N> struct Location {
     i64 dst, src, others[N];
 };
 
-template <class Count, class Offset, int N> Place<N> locate_all_as(const Axis* axes, const i64 (*strides)[N], u32 rank, Count number) {
+template <class Count, class Offset, int N> Location<N> locate_all_as(const Axis* axes, const i64 (*strides)[N], u32 rank, Count number) {
     Offsets<Offset> at = {0, 0};
     Offset others[N] = {};
     const auto advance = [&](Offset position) {
@@ -67,13 +67,13 @@ template <class Count, class Offset, int N> Place<N> locate_all_as(const Axis* a
 #pragma unroll 1
     for (; rank > 1; --rank, ++axes, ++strides) advance(peel(number, *axes));
     advance(number);
-    Place<N> place = {at.dst, at.src};
+    Location<N> place = {at.dst, at.src};
     for (int n = 0; n < N; ++n) place.others[n] = others[n];
     return place;
 }
 
 // As `locate`, where `strides` has those of the other operands along each axis.
-template <int N> Place<N> locate_all(const Axis* axes, const i64 (*strides)[N], u32 rank, bool wide, u64 number) {
+template <int N> Location<N> locate_all(const Axis* axes, const i64 (*strides)[N], u32 rank, bool wide, u64 number) {
     return wide ? locate_all_as<u64, i64>(axes, strides, rank, number) : locate_all_as<u32, i32>(axes, strides, rank, u32(number));
 }
 

@@ -58,7 +58,7 @@ KERNEL(check_positions, CheckParams) {
     }
 }
 
-struct Claim {
+struct HashSlot {
     // The offset's distance from `lowest`, or 0 in a free slot.
     u64 key;
     u64 latest;
@@ -67,17 +67,17 @@ struct Claim {
 // Finds the positions that a later one overwrites. All its memory starts as zeros.
 struct Repeats {
     // One byte for each position. Null if positions cannot repeat.
-    u8* beaten;
+    u8* overwritten;
     // Where targets are few, the latest position at each: `(offset - lowest) >> shift` numbers them.
     u32* latest;
     // Otherwise a hash table of `2^(64 - shift)` slots, at most half full.
-    Claim* claims;
+    HashSlot* slots;
     i64 lowest;
     u32 shift;
 };
 
 // Its top bits depend on all of the key's.
-inline u64 scramble(u64 key) {
+inline u64 hash(u64 key) {
     const u64 golden = 0x9e3779b97f4a7c15ull, mixed = key * golden;
     return (mixed ^ mixed >> 32) * golden;
 }
@@ -89,13 +89,13 @@ inline void mark_earlier(const Repeats& repeats, i64 offset, u64 position) {
     if (repeats.latest) {
         theirs = atomicMax(&repeats.latest[distance >> repeats.shift], u32(ours));
     } else {
-        u64 slot = scramble(distance) >> repeats.shift;
-        for (u64 held; (held = atomicCAS(&repeats.claims[slot].key, 0ull, distance)) && held != distance;) {
+        u64 slot = hash(distance) >> repeats.shift;
+        for (u64 held; (held = atomicCAS(&repeats.slots[slot].key, 0ull, distance)) && held != distance;) {
             slot = (slot + 1) & (~0ull >> repeats.shift);
         }
-        theirs = atomicMax(&repeats.claims[slot].latest, ours);
+        theirs = atomicMax(&repeats.slots[slot].latest, ours);
     }
-    if (theirs) repeats.beaten[(theirs < ours ? theirs : ours) - 1] = 1;
+    if (theirs) repeats.overwritten[(theirs < ours ? theirs : ours) - 1] = 1;
 }
 
 struct Lookup {
@@ -137,5 +137,5 @@ KERNEL(resolve_positions, ResolveParams) {
     if (position >= p.lookups.nest.len || is_closed(p.gate)) return;
     const i64 offset = add_offsets(p.lookups.offset(position), p.continues ? p.offsets[position] : 0);
     p.offsets[position] = offset;
-    if (p.repeats.beaten && offset != DROPPED) mark_earlier(p.repeats, offset, position);
+    if (p.repeats.overwritten && offset != DROPPED) mark_earlier(p.repeats, offset, position);
 }

@@ -79,7 +79,7 @@ struct Modifiers {
     i64 strides[MAX_AXES][ROLES];
     Spacing dst, src;
     // The units of one thread. The nest leaves this axis out.
-    Axis repeats;
+    Axis per_thread;
     u32 in_fours;
     Combiner combiner;
 };
@@ -94,16 +94,16 @@ struct Update {
     const CopyParams& p;
     const Modifiers& modifiers;
 
-    Place<ROLES> locate(u64 number) const { return locate_all(p.nest.axes, modifiers.strides, p.nest.rank, p.nest.wide, number); }
+    Location<ROLES> locate(u64 number) const { return locate_all(p.nest.axes, modifiers.strides, p.nest.rank, p.nest.wide, number); }
 
-    Chosen chosen(const Place<ROLES>& at) const {
+    Chosen chosen(const Location<ROLES>& at) const {
         const Operand& mask = modifiers.operands[MASK];
         if (!mask.ptr) return ALL_CHOSEN;
         if (!mask.spacing.step) return mask.ptr[at.others[MASK]] * ALL_CHOSEN;
         return u32(load_unit(mask.ptr + at.others[MASK], 4, mask.spacing).low);
     }
 
-    Factors read_factors(const Place<ROLES>& at) const {
+    Factors read_factors(const Location<ROLES>& at) const {
         if (!p.sides.is_scaled) return {};
         return {modifiers.operands[SCALE].read(at.others[SCALE]), modifiers.operands[OFFSET].read(at.others[OFFSET])};
     }
@@ -146,19 +146,19 @@ struct Update {
 
     void store_dst(i64 at, u128 unit, Chosen chosen) const { store_unit(p.sides.dst + at, p.sides.dst_width, modifiers.dst, unit, chosen); }
 
-    // For units that no other thread writes. `moves` answers as `Moves` does.
-    template <class Table> void write_units(const Table& moves, u64 number) const {
-        const u64 position = p.nest.wide ? divide(number, p.moves.units) : divide(u32(number), p.moves.units);
-        const i64 moved = moves.offset(position);
-        const bool is_beaten = moves.is_beaten(position);
-        Place<ROLES> at = locate(number);
+    // For units that no other thread writes. `positions` answers as `Positions` does.
+    template <class Lookups> void write_units(const Lookups& positions, u64 number) const {
+        const u64 position = p.nest.wide ? divide(number, p.positions.units) : divide(u32(number), p.positions.units);
+        const i64 moved = positions.offset(position);
+        const bool is_overwritten = positions.is_overwritten(position);
+        Location<ROLES> at = locate(number);
         const Chosen lanes = chosen(at);
-        const bool kept = !is_beaten & (moved != DROPPED);
-        if (!lanes || !(kept || p.moves.move_src)) return;
-        at.src += p.moves.move_src ? moved : 0, at.dst += p.moves.move_src ? 0 : moved;
+        const bool kept = !is_overwritten & (moved != DROPPED);
+        if (!lanes || !(kept || p.positions.gathers)) return;
+        at.src += p.positions.gathers ? moved : 0, at.dst += p.positions.gathers ? 0 : moved;
         const Factors factors = decode(read_factors(at));
 #pragma unroll 1
-        for (u32 left = u32(modifiers.repeats.len); left > 0; --left, at.dst += modifiers.repeats.dst, at.src += modifiers.repeats.src) {
+        for (u32 left = u32(modifiers.per_thread.len); left > 0; --left, at.dst += modifiers.per_thread.dst, at.src += modifiers.per_thread.src) {
             const u128 old = load_dst(at.dst), unit = load_src(at.src, kept);
             store_dst(at.dst, combine(old, term(unit, factors), modifiers.combiner, p.sides.dst_width), lanes);
         }
@@ -167,5 +167,5 @@ struct Update {
 
 LARGE_KERNEL(update, Modified<CopyParams>, 4) {
     if (thread_number() >= p.base.nest.len || is_closed(p.base.sides.gate)) return;
-    Update{p.base, p.modifiers}.write_units(p.base.moves, thread_number());
+    Update{p.base, p.modifiers}.write_units(p.base.positions, thread_number());
 }

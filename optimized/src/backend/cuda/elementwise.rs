@@ -4,8 +4,8 @@ use arrayvec::ArrayVec;
 
 use super::kernel::{Kernel, Limits, THREADS, of_width};
 use super::params::{
-    self, Combiner, CopyParams, MASK, MAX_AXES, Modified, Modifiers, Moves, Nest, OFFSET, ROLES,
-    SCALE, Sides, Spacing, Type, address,
+    self, Combiner, CopyParams, MASK, MAX_AXES, Modified, Modifiers, Nest, OFFSET, Positions,
+    ROLES, SCALE, Sides, Spacing, Type, address,
 };
 use super::stream::Stream;
 use crate::layout::scalar::Bits;
@@ -21,7 +21,7 @@ pub(super) const SECTOR: usize = 32;
 /// The side of a tile of the `update` kernel, in elements.
 const TILE: usize = 32;
 /// Finding its place costs a thread of that kernel as much as several units.
-const MOST_REPEATS: u64 = 8;
+const MOST_COARSENING: u64 = 8;
 
 /// One loop, with the strides of every operand in bytes.
 #[derive(Clone, Copy)]
@@ -86,13 +86,13 @@ impl Conversion {
 
 /// The loops of a plan, over units that may be several elements.
 #[derive(Clone)]
-pub(super) struct Write {
+pub(super) struct Elementwise {
     pub sides: Sides,
     /// Outermost first: the positions, and then the *free* axes.
     pub axes: ArrayVec<Axis, MAX_AXES>,
     position_axes: usize,
     /// Any power of two that divides these divides every offset that a kernel adds to the destination, and to the source.
-    pub moves: [isize; 2],
+    pub offset_bits: [isize; 2],
     gathers: bool,
     pub conversion: Conversion,
     in_fours: bool,
@@ -100,7 +100,7 @@ pub(super) struct Write {
     pub modifiers: Option<Modifiers>,
 }
 
-impl Write {
+impl Elementwise {
     /// # Safety
     /// Each operand of `plan` that is on the host is one readable element.
     pub unsafe fn new(plan: &Plan) -> Result<Self> {
@@ -156,7 +156,7 @@ impl Write {
                 Some(operand) => unsafe { params::Operand::new(operand) },
                 None => params::Operand::missing(role),
             }),
-            repeats: params::Axis::counting(1),
+            per_thread: params::Axis::counting(1),
             combiner: Combiner::new(plan.reduction, to),
             ..Modifiers::default()
         });
@@ -173,13 +173,13 @@ impl Write {
             axis.dst % plan.dst_width as isize == 0 && axis.src % plan.src_width as isize == 0
         }));
         let gathers = plan.direction() == Some(Direction::Gather);
-        let mut moves = [0; 2];
-        moves[usize::from(gathers)] = plan.indexing.map_or(0, |indexing| indexing.alignment);
+        let mut offset_bits = [0; 2];
+        offset_bits[usize::from(gathers)] = plan.indexing.map_or(0, |indexing| indexing.alignment);
         Ok(Self {
             sides,
             axes: axes.collect(),
             position_axes: plan.position_axes(),
-            moves,
+            offset_bits,
             gathers,
             conversion,
             in_fours: false,
@@ -219,7 +219,7 @@ impl Write {
         };
         let (sides, run) = (&self.sides, inner.len * width);
         let outer = self.axes[..self.axes.len() - 1].iter();
-        let starts = (sides.dst | sides.src) as isize | self.moves[0] | self.moves[1];
+        let starts = (sides.dst | sides.src) as isize | self.offset_bits[0] | self.offset_bits[1];
         let starts = outer.fold(starts, |bits, axis| bits | axis.dst | axis.src);
         let unit = 1 << (starts as usize | run | VECTOR).trailing_zeros();
         let src_step = if self.is_literal() { 0 } else { width as isize };
@@ -289,9 +289,9 @@ impl Write {
                 is_spread: (step != width as isize || starts % unit != 0).into(),
             }
         };
-        let (sides, [dst_moves, src_moves]) = (&mut self.sides, self.moves);
-        let dst = spacing(sides.dst as isize | dst_moves, sides.dst_width, &|a| a.dst);
-        let src = spacing(sides.src as isize | src_moves, sides.src_width, &|a| a.src);
+        let (sides, [dst_bits, src_bits]) = (&mut self.sides, self.offset_bits);
+        let dst = spacing(sides.dst as isize | dst_bits, sides.dst_width, &|a| a.dst);
+        let src = spacing(sides.src as isize | src_bits, sides.src_width, &|a| a.src);
         match &mut self.modifiers {
             _ if dst.is_spread != 0 && !may_spread_dst => return false,
             None if src.is_spread != 0 => return false,
@@ -322,12 +322,12 @@ impl Write {
     }
 
     /// If there are threads to spare, gives each several units that have the same mask, scale and offset.
-    pub fn repeat_in_each_thread(&mut self) {
+    pub fn coarsen(&mut self) {
         let Some(modifiers) = &mut self.modifiers else {
             return;
         };
         let units: u64 = self.axes.iter().map(|axis| axis.len as u64).product();
-        let most = (2 * units / Limits::current().busy_threads).min(MOST_REPEATS) as usize;
+        let most = (2 * units / Limits::current().resident_threads).min(MOST_COARSENING) as usize;
         // Neighbouring threads must still fill a sector of each side.
         let fills_sectors =
             |rest: &Axis, stride: isize| stride == 0 || stride.unsigned_abs() * rest.len >= SECTOR;
@@ -338,8 +338,8 @@ impl Write {
         });
         let cut = { cuts }
             .find(|(_, [_, rest])| fills_sectors(rest, rest.dst) && fills_sectors(rest, rest.src));
-        if let Some((number, [repeats, rest])) = cut {
-            (modifiers.repeats, self.axes[number]) = (repeats.into(), rest);
+        if let Some((number, [per_thread, rest])) = cut {
+            (modifiers.per_thread, self.axes[number]) = (per_thread.into(), rest);
         }
     }
 
@@ -411,23 +411,23 @@ impl Write {
     }
 
     /// The parameters for [`Self::general_kernel`], but for the offsets of any positions.
-    pub fn into_general(mut self) -> General {
+    pub fn into_general(mut self) -> GeneralLaunch {
         if self.modifiers.is_some() {
             self.tile();
         }
         let (nest, strides) = self.nest();
         let units = self.free_axes().iter().map(|axis| axis.len).product();
-        let moves = Moves {
-            positions: nest.len / units as u64,
+        let positions = Positions {
+            count: nest.len / units as u64,
             units: params::Axis::counting(units),
-            move_src: self.gathers.into(),
-            ..Moves::default()
+            gathers: self.gathers.into(),
+            ..Positions::default()
         };
-        General {
+        GeneralLaunch {
             kernel: self.general_kernel(),
             copy: CopyParams {
                 sides: self.sides,
-                moves,
+                positions,
                 nest,
             },
             modifiers: (self.modifiers).map(|rest| Modifiers { strides, ..rest }),
@@ -441,15 +441,15 @@ fn repeated(element: Bits, width: usize) -> Bits {
 }
 
 /// A write for a kernel that takes any strides and positions.
-pub(super) struct General {
+pub(super) struct GeneralLaunch {
     pub kernel: Kernel,
     pub copy: CopyParams,
     pub modifiers: Option<Modifiers>,
 }
 
-impl General {
+impl GeneralLaunch {
     /// # Safety
-    /// The plan's operands are reachable, and lie apart from its destination. If it has positions, `copy.moves` has their
+    /// The plan's operands are reachable, and lie apart from its destination. If it has positions, `copy.positions` has their
     /// offsets, and no two threads store different bits to one element.
     pub unsafe fn launch(&self, stream: &Stream) -> Result<()> {
         let per_block = match self.kernel {
