@@ -31,13 +31,18 @@ impl Test {
     /// Roughly the memory that it holds.
     pub(crate) fn bytes(&self) -> usize {
         match self {
-            Test::Case(case) => match case.value() {
-                Some(Value::Tensor {
-                    buffer: Some(buffer),
-                    ..
-                }) => case.memory.len() + buffer.len(),
-                _ => case.memory.len(),
-            },
+            Test::Case(case) => {
+                let of_value = match case.value() {
+                    Some(Value::Tensor { buffer, .. }) => buffer.as_ref(),
+                    _ => None,
+                };
+                let of_factors = case.factor_tensors().filter_map(|(_, buffer)| buffer);
+                of_factors
+                    .chain(of_value)
+                    .chain([&case.memory])
+                    .map(Vec::len)
+                    .sum()
+            }
             Test::Program(program) => program.steps.len() * LARGEST_BLOCK,
         }
     }

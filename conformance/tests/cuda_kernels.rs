@@ -218,7 +218,9 @@ fn case(rng: &mut Rng, most: usize) -> Case {
         }
     };
     let mut case = Case::new(x, memory, selector, operation);
-    case.padded = padded;
+    if padded {
+        case = case.padded();
+    }
     // Mostly with aligned memory and 32-bit offsets, which the specialised kernels need.
     case.route = rng.u32(..) & if rng.u8(..3) == 0 { !0 } else { 0x4000_7ffe };
     case
@@ -253,7 +255,10 @@ fn dense_rows(rng: &mut Rng) -> Case {
         selector,
     };
     let mut case = Case::new(x, memory, target, cast(rng, value));
-    (case.padded, case.route) = (rng.bool(), rng.u32(..) & 0xfffe);
+    if rng.bool() {
+        case = case.padded();
+    }
+    case.route = rng.u32(..) & 0xfffe;
     case
 }
 

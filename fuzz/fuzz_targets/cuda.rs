@@ -13,7 +13,7 @@ struct Assign;
 impl Source for Assign {
     fn test(bytes: &mut Unstructured) -> Result<Test> {
         let size = *bytes.choose(&[Size::Small, Size::Small, Size::Medium])?;
-        let focus = *bytes.choose(&[Focus::Any, Focus::Updates])?;
+        let focus = *bytes.choose(&[Focus::Any, Focus::Updates, Focus::Options])?;
         Ok(Case::generate(bytes, size, focus).into())
     }
 }

@@ -1,4 +1,4 @@
-//! What is too slow for `assign`, `updates` and `programs`: cases of up to 20,000 elements, which reach the vector, tiled and threaded
+//! What is too slow for `assign`, `updates`, `options` and `programs`: cases of up to 20,000 elements, which reach the vector, tiled and threaded
 //! kernels, and long programs whose state is compared after every step.
 
 #![no_main]
@@ -15,7 +15,7 @@ impl Source for Large {
         if bytes.ratio(1, 4)? {
             return bytes.arbitrary::<Program>().map(Test::from);
         }
-        let focus = *bytes.choose(&[Focus::Any, Focus::Updates])?;
+        let focus = *bytes.choose(&[Focus::Any, Focus::Updates, Focus::Options])?;
         Ok(Case::generate(bytes, Size::Medium, focus).into())
     }
 }

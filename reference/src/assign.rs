@@ -3,8 +3,8 @@
 
 use crate::check::{self, Form};
 use crate::set_value::{for_each_selected, set_value};
-use crate::{Attributes, DType, Dense, Gradients, Item, Meta, Reduction, Result, Scalar};
-use crate::{gradient::gradients, lower, parse_index, update};
+use crate::{Attributes, DType, Dense, Gradients, Item, Meta, Options, Reduction, Result, Scalar};
+use crate::{gradient::gradients, lower, parse_index};
 
 /// What stands between the brackets of `x[...]`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,6 +13,8 @@ pub enum Selector {
     Attributes(Attributes),
     /// Rules I and F.
     Index(Vec<Item>),
+    /// F5: an index in which an array entry outside its axis drops that position.
+    Padded(Vec<Item>),
     /// An index as Python writes it (I5).
     Text(String),
 }
@@ -21,11 +23,29 @@ impl Selector {
     /// Selects all of `x`.
     pub const ALL: Selector = Selector::Index(Vec::new());
 
+    /// F5: the same selector, padded. That changes nothing unless it is an index with arrays.
+    pub fn padded(self) -> Selector {
+        let items = match &self {
+            Selector::Index(items) => items.clone(),
+            Selector::Text(text) => parse_index(text).unwrap_or_default(),
+            Selector::Attributes(_) | Selector::Padded(_) => return self,
+        };
+        match items.iter().any(Item::is_array) {
+            true => Selector::Padded(items),
+            false => self,
+        }
+    }
+
+    /// F5: whether it is padded.
+    pub fn is_padded(&self) -> bool {
+        matches!(self, Selector::Padded(_))
+    }
+
     /// I3: the attributes that select the same from a tensor of this shape.
     pub fn attributes(&self, shape: &[usize]) -> Result<Attributes> {
         match self {
             Selector::Attributes(attributes) => Ok(attributes.clone()),
-            Selector::Index(items) => lower(items, shape),
+            Selector::Index(items) | Selector::Padded(items) => lower(items, shape),
             Selector::Text(text) => lower(&parse_index(text)?, shape),
         }
     }
@@ -62,16 +82,16 @@ impl Value {
         }
     }
 
-    /// The shape that has to broadcast to the target shape.
-    pub fn shape(&self) -> Result<Vec<usize>> {
-        self.shape_if(false)
+    /// A list of rank 0.
+    pub fn scalar(scalar: Scalar) -> Value {
+        let (shape, scalars) = (Vec::new(), vec![scalar]);
+        Value::Scalars { shape, scalars }
     }
 
-    pub(crate) fn shape_if(&self, padded: bool) -> Result<Vec<usize>> {
+    /// The shape that has to broadcast to the target shape.
+    pub fn shape(&self) -> Result<Vec<usize>> {
         match self {
-            Value::Tensor { meta, selector, .. } => {
-                Ok(meta.at(selector).padded(padded).select()?.shape().to_vec())
-            }
+            Value::Tensor { meta, selector, .. } => Ok(selector.select(meta)?.shape().to_vec()),
             Value::Scalars { shape, .. } => Ok(shape.clone()),
         }
     }
@@ -90,8 +110,8 @@ impl Value {
 /// use setitem_reference::{DType, Meta, Reduction, Selector, Value};
 ///
 /// let (mut buffer, x) = ([0, 0, 0], Meta::dense(DType::U8, &[3]));
-/// let (slots, value) = (Selector::Text("[0, -1, 0]".into()), Value::tensor(x.clone(), vec![1, 2, 4]));
-/// x.at(&slots).padded(true).accumulate(&mut buffer, Reduction::Add, &value)?;
+/// let (slots, value) = (Selector::Text("[0, -1, 0]".into()).padded(), Value::tensor(x.clone(), vec![1, 2, 4]));
+/// x.at(&slots).accumulate(&mut buffer, Reduction::Add, &value)?;
 /// assert_eq!(buffer, [5, 0, 0]);
 /// # Ok::<(), setitem_reference::Error>(())
 /// ```
@@ -99,26 +119,16 @@ impl Value {
 pub struct Indexed<'a> {
     pub(crate) x: &'a Meta,
     pub(crate) selector: &'a Selector,
-    pub(crate) padded: bool,
 }
 
 impl Meta {
     /// `self[selector]`
     pub fn at<'a>(&'a self, selector: &'a Selector) -> Indexed<'a> {
-        Indexed {
-            x: self,
-            selector,
-            padded: false,
-        }
+        Indexed { x: self, selector }
     }
 }
 
 impl<'a> Indexed<'a> {
-    /// F5: whether the index is padded, and with it the one through which a value is read.
-    pub fn padded(self, padded: bool) -> Indexed<'a> {
-        Indexed { padded, ..self }
-    }
-
     /// The same selection of another layout.
     pub(crate) fn of(self, x: &'a Meta) -> Indexed<'a> {
         Indexed { x, ..self }
@@ -126,57 +136,54 @@ impl<'a> Indexed<'a> {
 
     /// `x[selector] = value`, where both have one dtype (S8).
     pub fn assign(self, buffer: &mut [u8], value: &Value) -> Result<()> {
-        if check::assignment(Form::InPlace, buffer.len(), self, value)? > 0 {
-            set_value(buffer, self, value);
-        }
-        Ok(())
+        self.write(Form::OneDtype, buffer, value, &Options::default())
     }
 
-    /// The same, with the value converted to the dtype of `x` by rules C.
-    pub fn assign_cast(self, buffer: &mut [u8], value: &Value) -> Result<()> {
-        if check::assignment(Form::Casting, buffer.len(), self, value)? > 0 {
-            set_value(buffer, self, value);
-        }
-        Ok(())
-    }
-
-    /// C6: the same, with the value multiplied by `scale` on the way.
-    pub fn assign_scaled(self, buffer: &mut [u8], value: &Value, scale: f64) -> Result<()> {
-        if check::assignment(Form::Scaled, buffer.len(), self, value)? > 0 {
-            update::assign_scaled(buffer, self, value, scale);
-        }
-        Ok(())
+    /// Any write. The value is converted to the dtype of `x`: by C6 if there is a scale or an offset, or else by rules C.
+    ///
+    /// A scaled read is such a write too: `x` is the result, and the value has the selector.
+    pub fn assign_with(self, buffer: &mut [u8], value: &Value, options: &Options) -> Result<()> {
+        self.write(Form::Converting, buffer, value, options)
     }
 
     /// S11: an assignment of one scalar, which has to fit the dtype of `x`.
     pub fn fill(self, buffer: &mut [u8], scalar: Scalar) -> Result<()> {
-        let (shape, scalars) = (Vec::new(), vec![scalar]);
-        let value = &Value::Scalars { shape, scalars };
-        if check::assignment(Form::Fill(scalar), buffer.len(), self, value)? > 0 {
-            set_value(buffer, self, value);
-        }
-        Ok(())
+        let value = &Value::scalar(scalar);
+        self.write(Form::Fill(scalar), buffer, value, &Options::default())
     }
 
-    /// U4: an assignment only where `mask` is true. It broadcasts as the value does.
+    /// U4: an assignment of one dtype, only where `mask` is true.
     pub fn assign_where(self, buffer: &mut [u8], mask: &Dense, value: &Value) -> Result<()> {
-        if check::assignment(Form::Where(mask), buffer.len(), self, value)? > 0 {
-            update::assign_where(buffer, self, mask, value);
-        }
-        Ok(())
+        let options = &Options::default().mask(mask.clone());
+        self.write(Form::OneDtype, buffer, value, options)
     }
 
-    /// U1: sets each selected element to `element op value`.
+    /// U1: sets each selected element to `element op value`, for one dtype.
     pub fn accumulate(self, buffer: &mut [u8], op: Reduction, value: &Value) -> Result<()> {
-        if check::assignment(Form::Accumulate(op), buffer.len(), self, value)? > 0 {
-            update::accumulate(buffer, self, op, value);
+        self.write(
+            Form::OneDtype,
+            buffer,
+            value,
+            &Options::default().reduce(op),
+        )
+    }
+
+    fn write(self, form: Form, buffer: &mut [u8], value: &Value, options: &Options) -> Result<()> {
+        if check::write(form, buffer.len(), self, value, options)? > 0 {
+            set_value(buffer, self, value, options);
         }
         Ok(())
     }
 
     /// S12: an assignment to a dense copy of `x`. Here `x` is only read, so it may overlap itself.
     pub fn assigned(self, buffer: &[u8], value: &Value) -> Result<Dense> {
-        check::assignment(Form::OutOfPlace, buffer.len(), self, value)?;
+        check::write(
+            Form::OutOfPlace,
+            buffer.len(),
+            self,
+            value,
+            &Options::default(),
+        )?;
         let mut copy = Dense::read(buffer, self.x)?;
         // A value that lies in the buffer of `x` is not in the copy.
         let (mut value, meta) = (value.clone(), copy.meta());
@@ -206,29 +213,4 @@ impl<'a> Indexed<'a> {
         let selected = check::gradient(buffer.len(), self, value_shape)?;
         gradients(buffer, self, value_shape, selected == 0)
     }
-}
-
-/// `x[selector] = value`, where `x` lies in `buffer`: short for [`Indexed::assign`].
-pub fn assign(buffer: &mut [u8], x: &Meta, selector: &Selector, value: &Value) -> Result<()> {
-    x.at(selector).assign(buffer, value)
-}
-
-/// Short for [`Indexed::assign_cast`].
-pub fn assign_cast(buffer: &mut [u8], x: &Meta, selector: &Selector, value: &Value) -> Result<()> {
-    x.at(selector).assign_cast(buffer, value)
-}
-
-/// Short for [`Indexed::assigned`].
-pub fn assigned(buffer: &[u8], x: &Meta, selector: &Selector, value: &Value) -> Result<Dense> {
-    x.at(selector).assigned(buffer, value)
-}
-
-/// Short for [`Indexed::gradient`].
-pub fn gradient(
-    buffer: &[u8],
-    output: &Meta,
-    selector: &Selector,
-    value_shape: &[usize],
-) -> Result<Gradients> {
-    output.at(selector).gradient(buffer, value_shape)
 }

@@ -36,11 +36,6 @@ impl Span {
         let step = if count > 1 { step } else { 1 };
         Some(Span { first, step, count })
     }
-
-    /// Index number `k`.
-    pub(crate) fn index(self, k: usize) -> usize {
-        (self.first as i128 + k as i128 * i128::from(self.step)) as usize
-    }
 }
 
 impl Attributes {
@@ -96,20 +91,12 @@ pub struct Selection {
 impl Selector {
     /// Checks the selector against the shape of `x`, and says what it selects.
     pub fn select(&self, x: &Meta) -> Result<Selection> {
-        x.at(self).select()
-    }
-}
-
-impl Indexed<'_> {
-    /// Checks the selector against the shape of `x`, and says what it selects.
-    pub fn select(self) -> Result<Selection> {
-        let Indexed { x, padded, .. } = self;
-        let (meta, picks) = match self.selector {
-            Selector::Text(text) => {
-                let index = Selector::Index(parse_index(text)?);
-                return x.at(&index).padded(padded).select();
-            }
-            Selector::Index(items) if items.iter().any(Item::is_array) => {
+        let padded = self.is_padded();
+        let (meta, picks) = match self {
+            Selector::Text(text) => return Selector::Index(parse_index(text)?).select(x),
+            Selector::Index(items) | Selector::Padded(items)
+                if items.iter().any(Item::is_array) =>
+            {
                 check::index(items, &x.shape, padded)?;
                 let picks = Picks::new(&x.shape, items, padded);
                 check::check_size(x.dtype, &picks.target_shape)?;
@@ -118,6 +105,13 @@ impl Indexed<'_> {
             basic => (basic.attributes(&x.shape)?.view(x)?, None),
         };
         Ok(Selection { meta, picks })
+    }
+}
+
+impl Indexed<'_> {
+    /// As [`Selector::select`].
+    pub fn select(self) -> Result<Selection> {
+        self.selector.select(self.x)
     }
 }
 

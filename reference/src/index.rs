@@ -55,8 +55,11 @@ pub(crate) fn with_axes(items: &[Item], rank: usize) -> Vec<(&Item, Range<usize>
     placed
 }
 
-/// The start, end and step of a slice. An absent bound is as far out as can be, in the direction of the step.
-pub(crate) fn bounds(start: Option<i64>, end: Option<i64>, step: Option<i64>) -> (i64, i64, i64) {
+/// The start, end and step of a slice.
+pub(crate) type Bounds = (i64, i64, i64);
+
+/// An absent bound is as far out as can be, in the direction of the step.
+pub(crate) fn bounds(start: Option<i64>, end: Option<i64>, step: Option<i64>) -> Bounds {
     match step.unwrap_or(1) {
         step @ 0.. => (start.unwrap_or(0), end.unwrap_or(i64::MAX), step),
         step => (start.unwrap_or(i64::MAX), end.unwrap_or(i64::MIN), step),

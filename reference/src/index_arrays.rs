@@ -4,15 +4,15 @@
 //! picks one entry from each array, and an index into each slice.
 //! F4: items own their entries, so no write can change them.
 
-use crate::index::{bounds, with_axes};
-use crate::set_value::broadcast_entry;
-use crate::{Item, Span, for_each_coordinate};
+use crate::index::{Bounds, bounds, with_axes};
+use crate::set_value::{broadcast_entry, slice};
+use crate::{Item, for_each_coordinate};
 
 /// The selection of an index with arrays.
 #[derive(Clone, Debug)]
 pub(crate) struct Picks {
     pub target_shape: Vec<usize>,
-    rank: usize,
+    shape: Vec<usize>,
     target: Vec<Axis>,
     arrays: Vec<Array>,
 }
@@ -23,7 +23,7 @@ enum Axis {
     /// `None`.
     New,
     /// A slice of this axis of `x`.
-    Slice(usize, Span),
+    Slice(usize, Bounds),
     /// An axis of the common shape, with its extent.
     Common(usize),
 }
@@ -33,18 +33,15 @@ type Array = (usize, Vec<usize>, Vec<Option<usize>>);
 
 impl Picks {
     pub fn new(shape: &[usize], items: &[Item], padded: bool) -> Picks {
-        let slice = |axis: usize, (start, end, step)| {
-            let span = Span::new(shape[axis], start, end, step);
-            Axis::Slice(axis, span.expect("no step is 0"))
-        };
+        let whole = |axis| Axis::Slice(axis, bounds(None, None, None));
         // Each item gives axes of the target, or `None` if it gives arrays instead.
         let (mut groups, mut arrays): (Vec<Option<Vec<Axis>>>, _) = (Vec::new(), Vec::new());
         for (item, axes) in with_axes(items, shape.len()) {
             arrays.extend(as_arrays(item, axes.start, shape, padded));
             groups.push(match *item {
                 Item::NewAxis => Some(vec![Axis::New]),
-                Item::Slice(a, b, step) => Some(vec![slice(axes.start, bounds(a, b, step))]),
-                Item::Ellipsis => Some(axes.map(|axis| slice(axis, (0, i64::MAX, 1))).collect()),
+                Item::Slice(a, b, step) => Some(vec![Axis::Slice(axes.start, bounds(a, b, step))]),
+                Item::Ellipsis => Some(axes.map(whole).collect()),
                 Item::Int(_) | Item::Array(..) | Item::Mask(..) => None,
             });
         }
@@ -61,12 +58,12 @@ impl Picks {
         let target: Vec<Axis> = target.collect();
         let extents = target.iter().map(|axis| match *axis {
             Axis::New => 1,
-            Axis::Slice(_, span) => span.count,
+            Axis::Slice(axis, bounds) => slice(shape[axis], bounds).len(),
             Axis::Common(extent) => extent,
         });
         Picks {
             target_shape: extents.collect(),
-            rank: shape.len(),
+            shape: shape.to_vec(),
             target,
             arrays,
         }
@@ -74,11 +71,13 @@ impl Picks {
 
     /// The coordinate of `x` for a coordinate of the target. F5: there is none if any of its entries is dropped.
     pub fn coordinate(&self, at: &[usize]) -> Option<Vec<usize>> {
-        let (mut coordinate, mut in_common) = (vec![0; self.rank], Vec::new());
+        let (mut coordinate, mut in_common) = (vec![0; self.shape.len()], Vec::new());
         for (axis, &k) in self.target.iter().zip(at) {
             match *axis {
                 Axis::New => {}
-                Axis::Slice(axis, span) => coordinate[axis] = span.index(k),
+                Axis::Slice(axis, bounds) => {
+                    coordinate[axis] = slice(self.shape[axis], bounds).nth(k)?
+                }
                 Axis::Common(_) => in_common.push(k),
             }
         }

@@ -5,9 +5,9 @@
 //!
 //! | file | says |
 //! |---|---|
-//! | `set_value.rs` | What `x[selector] = value` means. **Start here.** |
+//! | `set_value.rs` | What `x[selector] = value` means, and every other write. **Start here.** |
 //! | `index.rs`, `index_arrays.rs` | What the items of an index add to that, and what arrays and masks do |
-//! | `update.rs` | Accumulating, and writing under a mask or with a scale |
+//! | `options.rs`, `update.rs` | A write's mask, scale, offset and reduction, and their arithmetic |
 //! | `cast.rs`, `gradient.rs`, `text.rs` | Converting, differentiating, and an index as text |
 //! | `partition.rs` | Splitting an assignment over chunks |
 //! | `check/` | What is an error |
@@ -16,17 +16,14 @@
 //! | `tensor/` | Tensors that own their storage: [`Tensor`] handles into a [`Heap`] |
 //!
 //! ```
-//! use setitem_reference::{DType, Meta, Selector, Value, assign};
+//! use setitem_reference::{DType, Meta, Selector, Value};
 //!
 //! let mut x = [0, 1, 2, 3];
 //! let value = Value::tensor(Meta::dense(DType::U8, &[2]), vec![8, 9]);
-//! assign(&mut x, &Meta::dense(DType::U8, &[4]), &Selector::Text("::-2".into()), &value)?;
+//! Meta::dense(DType::U8, &[4]).at(&Selector::Text("::-2".into())).assign(&mut x, &value)?;
 //! assert_eq!(x, [0, 9, 2, 8]);
 //! # Ok::<(), setitem_reference::Error>(())
 //! ```
-//!
-//! [`Rule`] and [`DType`] may gain variants; a subject gets only the dtypes that it declares. The other enums and structs
-//! are exhaustive on purpose, so that a subject which matches on them is known to cover the specification.
 
 #![forbid(unsafe_code)]
 
@@ -43,6 +40,7 @@ mod index;
 mod index_arrays;
 mod meta;
 mod opaque;
+mod options;
 mod partition;
 mod rule;
 mod set_value;
@@ -50,7 +48,7 @@ mod tensor;
 mod text;
 mod update;
 
-pub use assign::{Indexed, Selector, Value, assign, assign_cast, assigned, gradient};
+pub use assign::{Indexed, Selector, Value};
 pub use cast::{Scalar, cast};
 pub use check::{check_broadcast, check_size};
 pub use closed_form::{Selection, Span};
@@ -60,6 +58,7 @@ pub use gradient::Gradients;
 pub use index::{Item, lower};
 pub use meta::{Dense, Meta, for_each_coordinate, numel};
 pub use opaque::Opaque;
+pub use options::{Factor, Options};
 pub use partition::Piece;
 pub use rule::Rule;
 pub use set_value::{Attributes, broadcast_coordinate};
@@ -67,4 +66,4 @@ pub use tensor::harness::Heap;
 pub use tensor::heap::{Allocator, Block, BlockId, Contents, Place};
 pub use tensor::{Content, Layout, Request, SelectedRows, Stored, Tensor, TensorArray, TensorMeta};
 pub use text::{format_index, parse_index};
-pub use update::Reduction;
+pub use update::{Reduction, working_type};

@@ -36,7 +36,7 @@ impl Indexed<'_> {
             return Ok(pieces);
         }
 
-        let (target_shape, to_x) = select(&self.x.shape, self.selector, self.padded);
+        let (target_shape, to_x) = select(&self.x.shape, self.selector);
         for_each_coordinate(&target_shape, |at| {
             if let Some(coordinate) = to_x(at) {
                 let (chunk, in_chunk) = sizes.iter().zip(coordinate).map(locate).unzip();

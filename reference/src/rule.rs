@@ -72,6 +72,7 @@ rules! {
     U2 "accumulating at repeated positions"
     U3 "arithmetic of each dtype"
     U4 "a value under a mask"
+    U5 "accumulating what is converted"
     C1 "integer and bool casts"
     C2 "float to integer"
     C3 "rounding to a float"

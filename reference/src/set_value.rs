@@ -3,9 +3,10 @@
 //! Everything here is about coordinates, and takes input that has passed the checks. Where a coordinate lies in a
 //! buffer is the business of [`Meta::position`](crate::Meta::position) alone.
 
-use crate::index::lowered;
+use crate::index::{Bounds, lowered};
 use crate::index_arrays::Picks;
-use crate::{Bits, DType, Dense, Indexed, Item, Selector, Value};
+use crate::update::{scaled, working_type};
+use crate::{Bits, DType, Dense, Indexed, Item, Options, Selector, Value};
 use crate::{cast, for_each_coordinate, parse_index};
 
 /// The attributes of Paddle's `set_value`.
@@ -25,21 +26,41 @@ pub struct Attributes {
     pub none_axes: Vec<i64>,
 }
 
-/// `x[selector] = value`, where `x` lies in `buffer`.
-pub(crate) fn set_value(buffer: &mut [u8], to: Indexed, value: &Value) {
+/// Every write to `x[selector]`, where `x` lies in `buffer`. With no options it is `x[selector] = value`.
+pub(crate) fn set_value(buffer: &mut [u8], to: Indexed, value: &Value, options: &Options) {
     let dtype = to.x.dtype;
-    // S9: all of the value is read before the first write.
-    let value = read(value, buffer, dtype, to.padded);
-    // S10: nothing else is written. F3: in row-major order, so that the last of two writes stays.
+    let working = match options.is_scaled() {
+        true => working_type(dtype, value.dtype()),
+        false => dtype,
+    };
+    // S9: every operand is read before the first write.
+    let value = read(value, buffer, working);
+    let [scale, offset] = [&options.scale, &options.offset]
+        .map(|factor| Some(read(&factor.as_ref()?.as_value(), buffer, working)));
+
+    // S10: nothing else is written. F3, U2: in row-major order, so that a repeat follows the writes before it.
     for_each_selected(to, |at, position| {
-        dtype.store(buffer, position, value.broadcast(at))
+        let entry = |operand: &Option<Dense>| Some(operand.as_ref()?.broadcast(at));
+        // U4: a position where the mask is false is skipped.
+        if entry(&options.mask) == Some(0) {
+            return;
+        }
+        let mut element = value.broadcast(at);
+        if options.is_scaled() {
+            element = scaled(element, (entry(&scale), entry(&offset)), working, dtype);
+        }
+        // U1, U5: what would be stored is combined with what is there.
+        if let Some(reduction) = options.reduction {
+            element = reduction.apply(dtype.load(buffer, position), element, dtype);
+        }
+        dtype.store(buffer, position, element);
     });
 }
 
 /// Visits each coordinate of the target in row-major order, with the position of its element in the buffer of `x`.
 /// F5: a padded index drops the coordinates at which one of its arrays is out of range.
 pub(crate) fn for_each_selected(selected: Indexed, mut visit: impl FnMut(&[usize], usize)) {
-    let (target_shape, to_x) = select(&selected.x.shape, selected.selector, selected.padded);
+    let (target_shape, to_x) = select(&selected.x.shape, selected.selector);
     for_each_coordinate(&target_shape, |at| {
         if let Some(coordinate) = to_x(at) {
             visit(at, selected.x.position(&coordinate));
@@ -48,7 +69,7 @@ pub(crate) fn for_each_selected(selected: Indexed, mut visit: impl FnMut(&[usize
 }
 
 /// The elements of a value, as `dtype`.
-pub(crate) fn read(value: &Value, buffer_of_x: &[u8], dtype: DType, padded: bool) -> Dense {
+fn read(value: &Value, buffer_of_x: &[u8], dtype: DType) -> Dense {
     match value {
         // S11: each scalar is converted once.
         Value::Scalars { shape, scalars } => {
@@ -61,7 +82,7 @@ pub(crate) fn read(value: &Value, buffer_of_x: &[u8], dtype: DType, padded: bool
             selector,
         } => {
             let buffer = buffer.as_deref().unwrap_or(buffer_of_x);
-            let (shape, to_v) = select(&v.shape, selector, padded);
+            let (shape, to_v) = select(&v.shape, selector);
             let mut elements = Vec::new();
             for_each_coordinate(&shape, |at| {
                 // F5: a position that is dropped reads as zero.
@@ -81,18 +102,20 @@ pub(crate) fn read(value: &Value, buffer_of_x: &[u8], dtype: DType, padded: bool
 pub(crate) type Target = (Vec<usize>, Box<dyn Fn(&[usize]) -> Option<Vec<usize>>>);
 
 /// What a selector selects from an `x` of this shape.
-pub(crate) fn select(shape: &[usize], selector: &Selector, padded: bool) -> Target {
+pub(crate) fn select(shape: &[usize], selector: &Selector) -> Target {
     match selector {
         Selector::Attributes(attributes) => select_by_attributes(shape, attributes),
-        Selector::Index(items) if items.iter().any(Item::is_array) => {
-            let picks = Picks::new(shape, items, padded);
+        Selector::Index(items) | Selector::Padded(items) if items.iter().any(Item::is_array) => {
+            let picks = Picks::new(shape, items, selector.is_padded());
             let target_shape = picks.target_shape.clone();
             (target_shape, Box::new(move |at| picks.coordinate(at)))
         }
-        Selector::Index(items) => select_by_attributes(shape, &lowered(items, shape.len())),
+        Selector::Index(items) | Selector::Padded(items) => {
+            select_by_attributes(shape, &lowered(items, shape.len()))
+        }
         Selector::Text(text) => {
             let items = parse_index(text).expect("the checks have read it");
-            select(shape, &Selector::Index(items), padded)
+            select(shape, &Selector::Index(items))
         }
     }
 }
@@ -102,7 +125,7 @@ fn select_by_attributes(shape: &[usize], a: &Attributes) -> Target {
     let mut lists: Vec<Vec<usize>> = Vec::new();
     for (axis, &extent) in (0..).zip(shape) {
         lists.push(match a.axes.iter().position(|&listed| listed == axis) {
-            Some(k) => slice(extent, a.starts[k], a.ends[k], a.steps[k]),
+            Some(k) => slice(extent, (a.starts[k], a.ends[k], a.steps[k])).collect(),
             None => (0..extent).collect(),
         });
     }
@@ -132,18 +155,21 @@ fn select_by_attributes(shape: &[usize], a: &Attributes) -> Target {
 
 /// S3: Python's `range(extent)[start:end:step]`. Of the indices that exist from `start` towards `end`, without `end`
 /// itself, it takes the first and then every `step`th.
-fn slice(extent: usize, start: i64, end: i64, step: i64) -> Vec<usize> {
+pub(crate) fn slice(
+    extent: usize,
+    (start, end, step): Bounds,
+) -> Box<dyn ExactSizeIterator<Item = usize>> {
     // A negative bound counts from the back.
-    let extent = extent as i64;
-    let [start, end] = [start, end].map(|bound| if bound < 0 { bound + extent } else { bound });
+    let extent = extent as i128;
+    let [start, end] =
+        [start, end].map(|bound| i128::from(bound) + if bound < 0 { extent } else { 0 });
+    let existing =
+        |from: i128, to: i128| from.clamp(0, extent) as usize..to.clamp(0, extent) as usize;
     let every = usize::try_from(step.unsigned_abs()).unwrap_or(usize::MAX);
-    let indices: Vec<i64> = if step > 0 {
-        (start.max(0)..end.min(extent)).step_by(every).collect()
-    } else {
-        let between = end.saturating_add(1).max(0)..=start.min(extent - 1);
-        between.rev().step_by(every).collect()
-    };
-    indices.into_iter().map(|index| index as usize).collect()
+    match step > 0 {
+        true => Box::new(existing(start, end).step_by(every)),
+        false => Box::new(existing(end + 1, start + 1).rev().step_by(every)),
+    }
 }
 
 /// S6: the coordinate in a value of this shape that feeds coordinate `at` of the target. The two are aligned on the

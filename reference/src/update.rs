@@ -1,7 +1,6 @@
-//! U and C6: the writes that do more than copy. Like `set_value.rs`, it takes input that has passed the checks.
+//! U3 and C6: the arithmetic of a write. Like `set_value.rs`, it takes input that has passed the checks.
 
-use crate::set_value::{for_each_selected, read};
-use crate::{Bits, DType, Dense, Indexed, Scalar, Value};
+use crate::{Bits, DType, Scalar};
 
 /// U1: how an element is combined with a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,44 +15,34 @@ pub enum Reduction {
     Maximum,
 }
 
-/// U1: `x[selector] op= value`. U2: one position after another, so that each repeat applies to the result of the last.
-pub(crate) fn accumulate(buffer: &mut [u8], to: Indexed, reduction: Reduction, value: &Value) {
-    let dtype = to.x.dtype;
-    let value = read(value, buffer, dtype, to.padded);
-    for_each_selected(to, |at, position| {
-        let result = reduction.apply(dtype.load(buffer, position), value.broadcast(at), dtype);
-        dtype.store(buffer, position, result);
-    });
-}
-
-/// U4: `x[selector] = value`, but only where the mask is true.
-pub(crate) fn assign_where(buffer: &mut [u8], to: Indexed, mask: &Dense, value: &Value) {
-    let dtype = to.x.dtype;
-    let value = read(value, buffer, dtype, to.padded);
-    for_each_selected(to, |at, position| {
-        if mask.broadcast(at) != 0 {
-            dtype.store(buffer, position, value.broadcast(at));
-        }
-    });
-}
-
-/// C6: `x[selector] = value * scale`. The product is made in float32, unless either side is float64.
-pub(crate) fn assign_scaled(buffer: &mut [u8], to: Indexed, value: &Value, scale: f64) {
-    let (dtype, is_wide) = (to.x.dtype, value.dtype() == Some(DType::F64));
-    let working = match is_wide || dtype == DType::F64 {
+/// C6: the type in which a value of this dtype is scaled on its way to `x`. Scalars have no dtype.
+pub fn working_type(x: DType, value: Option<DType>) -> DType {
+    match x == DType::F64 || value == Some(DType::F64) {
         true => DType::F64,
         false => DType::F32,
-    };
-    let value = read(value, buffer, working, to.padded);
-    let scale = Scalar::Float(scale).to_bits(working);
-    for_each_selected(to, |at, position| {
-        let product = Reduction::Multiply.apply(value.broadcast(at), scale, working);
-        let result = match Scalar::from_bits(product, working) {
-            Scalar::Float(real) if dtype.is_integer() => Scalar::Float(real.round_ties_even()),
-            other => other,
-        };
-        dtype.store(buffer, position, result.to_bits(dtype));
-    });
+    }
+}
+
+/// C6: `value * scale + offset`, from the working type to `dtype`.
+pub(crate) fn scaled(
+    mut value: Bits,
+    (scale, offset): (Option<Bits>, Option<Bits>),
+    working: DType,
+    dtype: DType,
+) -> Bits {
+    // The product is rounded, and then the sum. Without an offset nothing is added, so -0 stays.
+    if let Some(scale) = scale {
+        value = Reduction::Multiply.apply(value, scale, working);
+    }
+    if let Some(offset) = offset {
+        value = Reduction::Add.apply(value, offset, working);
+    }
+    // Into an integer it rounds to the nearest, and then saturates as any float does (C2).
+    match Scalar::from_bits(value, working) {
+        Scalar::Float(real) if dtype.is_integer() => Scalar::Float(real.round_ties_even()),
+        exact => exact,
+    }
+    .to_bits(dtype)
 }
 
 impl Reduction {

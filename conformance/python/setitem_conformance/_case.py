@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 ATTRIBUTES = ("starts", "ends", "steps", "axes", "decrease_axes", "none_axes")
+FACTORS = ("scale", "offset")
+OPTIONS = ("scale", "mask", "reduction")
 
 # NumPy has these only through ml_dtypes, so their bits travel as unsigned integers.
 ML_DTYPES = {"bfloat16": "uint16", "float8_e4m3fn": "uint8", "float8_e5m2": "uint8"}
@@ -66,6 +68,8 @@ class Case:
         self.value_shape = tuple(map(int, request.get("value_shape", ())))
         self.value_in_x: bool = request.get("value_in_x", False)
         self.has_tensor = "value_dtype" in request
+        # The operations of format 2 have their one option beside their other fields.
+        self.options: Json = request.get("options") or {name: request[name] for name in OPTIONS if name in request}
         self.has_attributes = "axes" in request
 
     @property
@@ -84,10 +88,22 @@ class Case:
         return _scalar(self.request["scalars"][0])
 
     def mask(self) -> Array:
-        return np.asarray(_item({"mask": self.request["mask"]}))
+        return np.asarray(_item({"mask": self.options["mask"]}))
+
+    def factor(self, name: str) -> float | tuple[Layout, Array] | None:
+        """The "scale" or the "offset", if there is one: a number, or a tensor and the bytes that it lies in."""
+        given = self.options.get(name)
+        if not isinstance(given, dict):
+            return None if given is None else float(given)
+        return Layout.read(given), self.memory if given["in_x"] else _bytes(given["memory"])
+
+    def tensors(self) -> dict[str, tuple[Layout, Array]]:
+        """Those of the value, the scale and the offset that are tensors. One inside x has `memory` itself for its bytes."""
+        found = {"value": (self.value, self.value_memory())} if self.has_tensor else {}
+        return found | {name: own for name in FACTORS if isinstance(own := self.factor(name), tuple)}
 
     def working_dtype(self) -> str:
-        """That in which a scaled assignment multiplies."""
+        """That in which a scaled write multiplies and adds."""
         return "float64" if "float64" in (self.x.dtype, self.value.dtype) else "float32"
 
     def attributes(self) -> list[list[int]]:

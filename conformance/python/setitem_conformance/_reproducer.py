@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ._case import ML_DTYPES, Array, Case, Layout, storage
+from ._case import FACTORS, ML_DTYPES, Array, Case, Layout, storage
 
 # Longer data is written as its bytes.
 MOST_LISTED = 64
@@ -69,6 +69,22 @@ def scalar(number: Any) -> str:
     return repr(number) if not isinstance(number, float) or cmath.isfinite(number) else f"float('{number}')"
 
 
+def terms(case: Case, convert: Callable[[str, str], str], number: Callable[[str], str]) -> str:
+    """C6 as separate steps in the working type, or the value itself if there is no scale and no offset.
+
+    `convert` spells a tensor as another dtype, and `number` a float as a float64 tensor. Both libraries have `round`.
+    """
+    source, working = "{value}", case.working_dtype()
+    factors = {name: own for name in FACTORS if (own := case.factor(name)) is not None}
+    if not factors:
+        return source
+    source = convert(source, working)
+    for name, own in factors.items():
+        operand = number(scalar(own)) if isinstance(own, float) else name
+        source += f" {'*' if name == 'scale' else '+'} {convert(operand, working)}"
+    return f"({source})" + (".round()" if "int" in case.x.dtype else "")
+
+
 def subscript(index: tuple[Any, ...], convert: Callable[[str], str] = str) -> str:
     """What stands between the brackets. It is a tuple even if it has one item, since some libraries tell."""
 
@@ -96,13 +112,16 @@ def program(
     In `statements`, `{index}` and `{value}` stand for those operands, and `indices` are that of x and that of the value.
     """
     index, source = indices
-    shared = "memory" if case.value_in_x and case.value != case.x else None
+    tensors = case.tensors()
+    value = "x" if case.value_in_x and case.value == case.x else "value"
+    if value == "x":
+        del tensors["value"]
+    shared = "memory" if any(memory is case.memory for _, memory in tensors.values()) else None
     lines = [f"memory = {whole(case.x, case.memory)}"] if shared else []
     lines.append(f"x = {view(case.x, case.memory, shared)}")
-    value = "x" if case.value_in_x and not shared else "value"
-    if value != "x" and case.has_tensor:
-        lines.append(f"value = {view(case.value, case.value_memory(), shared)}")
-    if case.operation == "assign_where":
+    for name, (layout, memory) in tensors.items():
+        lines.append(f"{name} = {view(layout, memory, shared if memory is case.memory else None)}")
+    if "mask" in case.options:
         lines.append(f"mask = {convert(array(case.mask()))}")
     value += "" if source is None else f"[{subscript(source, convert)}]"
     return [*lines, *(line.format(index=subscript(index, convert), value=value) for line in statements), "print(x)"]

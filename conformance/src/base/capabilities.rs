@@ -148,4 +148,8 @@ features! {
     Fill "fill"
     /// Refusing index arrays that give more than 2^40 positions (F6).
     PositionLimit "position_limit"
+    /// Offsets, scales that are tensors, and accumulating what is scaled or converted. Each part needs its own feature too.
+    AssignWith "assign_with"
+    /// A mask in such a write, beside any selection, scale and reduction.
+    MaskedUpdates "masked_updates"
 }

@@ -5,6 +5,7 @@ use crate::base::failure::{Difference, Grid, Site};
 use crate::case::model::Answer;
 use crate::case::{Case, Operation};
 use setitem_reference::{Bits, DType, Dense, Meta, Scalar, numel};
+use setitem_reference::{broadcast_coordinate, for_each_coordinate};
 
 /// The most cells that a report shows of one result.
 const MAX_CELLS: usize = 256;
@@ -123,7 +124,7 @@ pub(crate) fn answers(
         );
     }
     let converted = if case.computes() {
-        selected_positions(case, in_place)
+        selected_positions(case, in_place, case.options().mask.as_ref())
     } else {
         Vec::new()
     };
@@ -186,22 +187,30 @@ pub(crate) fn answers(
         })
 }
 
-/// The sorted positions that are selected, in `x` or in its dense copy.
-fn selected_positions(case: &Case, in_place: bool) -> Vec<usize> {
+/// The sorted positions that are selected, in `x` or in its dense copy, less any that `mask` skips.
+fn selected_positions(case: &Case, in_place: bool, mask: Option<&Dense>) -> Vec<usize> {
     let dense = Meta::dense(case.x.dtype, &case.x.shape);
     let x = if in_place { &case.x } else { &dense };
-    let selection = x.at(&case.selector).padded(case.padded).select();
+    let selection = case.selector.select(x);
     let enumerable = case.x.check_source(case.memory.len()).is_ok();
-    let mut positions = selection
-        .ok()
-        .filter(|_| enumerable)
-        .map_or(vec![], |s| s.positions());
+    let is_skipped = |at: &[usize]| {
+        mask.is_some_and(|mask| {
+            let entry = mask.meta().position(&broadcast_coordinate(&mask.shape, at));
+            mask.bytes.get(entry) == Some(&0)
+        })
+    };
+    let mut positions = Vec::new();
+    if let (Ok(selection), true) = (selection, enumerable) {
+        for_each_coordinate(selection.shape(), |at| {
+            positions.extend(selection.find(at).filter(|_| !is_skipped(at)))
+        });
+    }
     positions.sort_unstable();
     positions
 }
 
 fn site(case: &Case, wrong: &[usize]) -> Site {
-    let selected = selected_positions(case, true);
+    let selected = selected_positions(case, true, None);
     let inside = wrong
         .iter()
         .filter(|position| selected.binary_search(position).is_ok())
@@ -240,7 +249,7 @@ fn summation_slack(case: &Case, value_shape: &[usize]) -> Vec<[f64; 2]> {
         dtype: wide,
         ..case.x.clone()
     };
-    let selected = output.at(&case.selector).padded(case.padded);
+    let selected = output.at(&case.selector);
     let Ok(sums) = selected.gradient(&magnitudes, value_shape) else {
         return Vec::new();
     };

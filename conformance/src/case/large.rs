@@ -149,7 +149,7 @@ pub(crate) fn check(case: &Case) -> anyhow::Result<()> {
         matches!(case.operation, Operation::Assign(Value::Tensor { .. }))
             && *repeat > TWIN_BLOCKS
             && repeat.is_multiple_of(2)
-            && !case.padded
+            && !case.is_padded()
             && whole_blocks
             && fills_buffer
             && source_is_x

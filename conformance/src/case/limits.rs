@@ -1,5 +1,6 @@
 //! The cases that the suite can judge in reasonable time and memory.
 
+use super::selector::has_arrays;
 use super::{Case, Operation, large};
 use crate::base::{MAX_AXES, MAX_ELEMENTS};
 use anyhow::ensure;
@@ -15,55 +16,57 @@ impl Case {
         if self.repeat > 1 {
             return large::check(self);
         }
-        check_operand(&self.x, &self.memory, &self.selector, self.padded)?;
-        if let Operation::AssignWhere(
-            Dense {
-                dtype,
-                shape,
-                bytes,
-            },
-            _,
-        ) = &self.operation
+        check_operand(&self.x, &self.memory, &self.selector)?;
+        let is_plain = |selector: &Selector| has_arrays(selector) && !selector.is_padded();
+        ensure!(
+            !(self.is_padded() && self.selectors().any(is_plain)),
+            "the index arrays of one side are padded, and those of the other are not"
+        );
+        let options = self.options();
+        if let Some(Dense {
+            dtype,
+            shape,
+            bytes,
+        }) = &options.mask
         {
             ensure!(*dtype == DType::Bool, "a mask is of bool, not {dtype}");
             check_array(shape, bytes.len())?;
+        }
+        for factor in options.factors() {
+            self.check_value(&factor.as_value())?;
         }
         ensure!(
             !matches!(self.operation, Operation::Fill(_)) || self.scalar().is_some(),
             "`fill` takes one scalar, of rank 0"
         );
-        if let Some(Value::Scalars { scalars, .. }) = self.value() {
-            let too_wide = |s: &Scalar| matches!(*s, Scalar::Int(n) if n < i64::MIN.into() || n > u64::MAX.into());
-            ensure!(
-                !scalars.iter().any(too_wide),
-                "an integer scalar has more than 64 bits"
-            );
-        }
         match (&self.operation, self.value()) {
-            (
-                _,
-                Some(Value::Tensor {
-                    meta,
-                    buffer,
-                    selector,
-                }),
-            ) => {
-                let same_dtype = meta.dtype == self.x.dtype;
+            (_, Some(value)) => self.check_value(value),
+            (Operation::Gradient(shape), _) => check_shape(self.x.dtype, shape),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_value(&self, value: &Value) -> anyhow::Result<()> {
+        match value {
+            Value::Tensor {
+                meta,
+                buffer,
+                selector,
+            } => {
                 ensure!(
-                    buffer.is_some() || same_dtype,
-                    "a value inside x has the dtype of x"
+                    buffer.is_some() || meta.dtype == self.x.dtype,
+                    "a tensor inside x has the dtype of x"
                 );
-                check_operand(
-                    meta,
-                    buffer.as_ref().unwrap_or(&self.memory),
-                    selector,
-                    self.padded,
-                )
+                check_operand(meta, buffer.as_ref().unwrap_or(&self.memory), selector)
             }
-            (_, Some(Value::Scalars { shape, .. })) | (Operation::Gradient(shape), _) => {
+            Value::Scalars { shape, scalars } => {
+                let too_wide = |s: &Scalar| matches!(*s, Scalar::Int(n) if n < i64::MIN.into() || n > u64::MAX.into());
+                ensure!(
+                    !scalars.iter().any(too_wide),
+                    "an integer scalar has more than 64 bits"
+                );
                 check_shape(self.x.dtype, shape)
             }
-            _ => Ok(()),
         }
     }
 }
@@ -104,12 +107,7 @@ fn check_array(shape: &[usize], entries: usize) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn check_operand(
-    meta: &Meta,
-    buffer: &[u8],
-    selector: &Selector,
-    padded: bool,
-) -> anyhow::Result<()> {
+fn check_operand(meta: &Meta, buffer: &[u8], selector: &Selector) -> anyhow::Result<()> {
     check_shape(meta.dtype, &meta.shape)?;
     check_buffer(meta.dtype, buffer)?;
     let mut longest = meta.strides.len();
@@ -134,8 +132,8 @@ fn check_operand(
         "a list of {longest} entries is past the limit of {MAX_AXES}"
     );
     // What is selected from a shape that breaks M3 is never visited.
-    let selection = reference::check_size(meta.dtype, &meta.shape)
-        .and_then(|()| meta.at(selector).padded(padded).select());
+    let selection =
+        reference::check_size(meta.dtype, &meta.shape).and_then(|()| selector.select(meta));
     selection.map_or(Ok(()), |selection| {
         check_shape(meta.dtype, selection.shape())
     })

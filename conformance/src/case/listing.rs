@@ -5,7 +5,9 @@ use crate::case::selector::{items, raise};
 use crate::case::updates::working_type;
 use crate::case::wire::reduction_name;
 use crate::case::{Case, Operation};
-use setitem_reference::{DType, Item, Meta, Scalar, Selector, Value, format_index, numel};
+use setitem_reference::{
+    DType, Dense, Factor, Item, Meta, Scalar, Selector, Value, format_index, numel,
+};
 
 /// Longer data is left to the case file.
 const MAX_LISTED: usize = 64;
@@ -17,40 +19,17 @@ pub(crate) fn one_liner(case: &Case) -> String {
         memory = format!("np.tile({memory}, {})", case.repeat);
     }
     let mut statements = Vec::new();
-    if case.is_aliased() && case.source().is_some_and(|(meta, _)| meta != x) {
+    if case.has_factor_in_x()
+        || (case.is_aliased() && case.source().is_some_and(|(meta, _)| meta != x))
+    {
         statements.push(format!("memory = {memory}"));
         memory = "memory".into();
     }
     statements.push(format!("x = {}", view(x, &memory, case.buffer_bytes())));
 
-    let value = match case.value() {
-        Some(Value::Tensor {
-            meta,
-            buffer: own,
-            selector,
-        }) => {
-            let tensor = match own {
-                Some(own) => view(meta, &buffer(meta.dtype, own, VALUE_START), own.len()),
-                None if meta == x => "x".into(),
-                None => view(meta, "memory", case.buffer_bytes()),
-            };
-            if *selector == Selector::ALL {
-                tensor
-            } else {
-                format!("{tensor}[{}]", index(selector, meta))
-            }
-        }
-        Some(Value::Scalars { shape, scalars }) => match (&shape[..], &scalars[..]) {
-            ([], &[scalar]) => python(scalar),
-            (_, scalars) if *shape == [scalars.len()] => list(scalars.iter().copied()),
-            _ => format!(
-                "np.array({}, object).reshape({})",
-                list(scalars.iter().copied()),
-                tuple(shape)
-            ),
-        },
-        None => String::new(),
-    };
+    let value = case
+        .value()
+        .map_or(String::new(), |value| operand(case, value));
     let index = index(selector, x);
     let valid = case.indexed().select().is_ok();
     statements.push(match (&case.operation, selector) {
@@ -65,11 +44,7 @@ pub(crate) fn one_liner(case: &Case) -> String {
             )
         }
         (Operation::AssignWhere(mask, _), _) => {
-            let mask = view(
-                &mask.meta(),
-                &buffer(mask.dtype, &mask.bytes, X_START),
-                mask.bytes.len(),
-            );
+            let mask = dense(mask);
             format!("x[{index}] = np.where({mask}, {value}, x[{index}])")
         }
         (Operation::AssignScaled(scale, _), _) => {
@@ -77,16 +52,71 @@ pub(crate) fn one_liner(case: &Case) -> String {
             let round = if x.dtype.is_integer() { "np.rint" } else { "" };
             format!("x[{index}] = {round}({value} * np.{working}({scale}))")
         }
+        (Operation::AssignWith(options, _), _) => {
+            let factor = |factor: &Factor| operand(case, &factor.as_value());
+            let named = [
+                ("scale", options.scale.as_ref().map(factor)),
+                ("offset", options.offset.as_ref().map(factor)),
+                ("mask", options.mask.as_ref().map(dense)),
+                (
+                    "reduction",
+                    options
+                        .reduction
+                        .map(|op| format!("np.{}", reduction_name(op))),
+                ),
+            ];
+            let given = named
+                .into_iter()
+                .filter_map(|(name, text)| Some(format!(", {name}={}", text?)));
+            format!(
+                "assign_with(x, np.s_[{index}], {value}{})",
+                given.collect::<String>()
+            )
+        }
         (_, Selector::Attributes(_)) if !valid => format!("set_value(x, {value}, {index})"),
         (Operation::OutOfPlace(_), _) => format!("y = x.copy(); y[{index}] = {value}"),
         _ => format!("x[{index}] = {value}"),
     });
     let remark = match selector {
         Selector::Attributes(_) if valid => format!("  # {}", attribute_lists(selector)),
-        _ if case.padded => "  # padded: a position outside 0..extent is dropped".into(),
+        _ if case.is_padded() => "  # padded: a position outside 0..extent is dropped".into(),
         _ => String::new(),
     };
     statements.join("; ") + &remark
+}
+
+fn operand(case: &Case, value: &Value) -> String {
+    match value {
+        Value::Tensor {
+            meta,
+            buffer: own,
+            selector,
+        } => {
+            let tensor = match own {
+                Some(own) => view(meta, &buffer(meta.dtype, own, VALUE_START), own.len()),
+                None if *meta == case.x => "x".into(),
+                None => view(meta, "memory", case.buffer_bytes()),
+            };
+            match *selector == Selector::ALL {
+                true => tensor,
+                false => format!("{tensor}[{}]", index(selector, meta)),
+            }
+        }
+        Value::Scalars { shape, scalars } => match (&shape[..], &scalars[..]) {
+            ([], &[scalar]) => python(scalar),
+            (_, scalars) if *shape == [scalars.len()] => list(scalars.iter().copied()),
+            _ => format!(
+                "np.array({}, object).reshape({})",
+                list(scalars.iter().copied()),
+                tuple(shape)
+            ),
+        },
+    }
+}
+
+fn dense(tensor: &Dense) -> String {
+    let elements = buffer(tensor.dtype, &tensor.bytes, X_START);
+    view(&tensor.meta(), &elements, tensor.bytes.len())
 }
 
 fn attribute_lists(selector: &Selector) -> String {

@@ -14,8 +14,11 @@ pub mod usage;
 mod uses;
 pub mod wire;
 
-use setitem_reference::{self as reference, DType, Dense, Indexed, Meta, Reduction};
+use setitem_reference::{
+    self as reference, DType, Dense, Factor, Indexed, Meta, Options, Reduction,
+};
 use setitem_reference::{Scalar, Selection, Selector, Value};
+use std::borrow::Cow;
 
 /// The latest format of cases.
 pub(crate) const CASE_FORMAT: u32 = 3;
@@ -32,8 +35,6 @@ pub struct Case {
     pub repeat: usize,
     /// The selection of `x`.
     pub selector: Selector,
-    /// F5: whether that index is padded, and with it the one through which the value is read.
-    pub padded: bool,
     /// What to do with it.
     pub operation: Operation,
     /// Random bits, for a subject with equivalent entry points to choose among them reproducibly.
@@ -58,6 +59,10 @@ pub enum Operation {
     AssignWhere(Dense, Value),
     /// C6: `x[selector] = value * scale`, converted to the dtype of `x`.
     AssignScaled(f64, Value),
+    /// Any write: the value is converted, with any of a mask, a scale, an offset and a reduction.
+    ///
+    /// If the value has a selector and `x` is selected whole, this is also a read into `x` (C6).
+    AssignWith(Options, Value),
     /// S11: `x[selector] = scalar`, which has to fit the dtype. The value is a list of rank 0.
     Fill(Value),
     /// I4: leaves memory alone, and outputs `x[selector]` as a new dense tensor.
@@ -75,14 +80,13 @@ pub struct Region {
 }
 
 impl Case {
-    /// A case on a buffer that is not repeated, with no padding and route 0.
+    /// A case on a buffer that is not repeated, with route 0.
     pub fn new(x: Meta, memory: Vec<u8>, selector: Selector, operation: Operation) -> Case {
         Case {
             x,
             memory,
             repeat: 1,
             selector,
-            padded: false,
             operation,
             route: 0,
         }
@@ -93,7 +97,7 @@ impl Case {
         use Operation::*;
         match &self.operation {
             Assign(v) | AssignCast(v) | OutOfPlace(v) | Fill(v) => Some(v),
-            Accumulate(_, v) | AssignWhere(_, v) | AssignScaled(_, v) => Some(v),
+            Accumulate(_, v) | AssignWhere(_, v) | AssignScaled(_, v) | AssignWith(_, v) => Some(v),
             Gradient(_) | Take => None,
         }
     }
@@ -102,7 +106,7 @@ impl Case {
         use Operation::*;
         match &mut self.operation {
             Assign(v) | AssignCast(v) | OutOfPlace(v) | Fill(v) => Some(v),
-            Accumulate(_, v) | AssignWhere(_, v) | AssignScaled(_, v) => Some(v),
+            Accumulate(_, v) | AssignWhere(_, v) | AssignScaled(_, v) | AssignWith(_, v) => Some(v),
             Gradient(_) | Take => None,
         }
     }
@@ -119,14 +123,79 @@ impl Case {
 
     /// `x[selector]`, for the reference's calls.
     pub fn indexed(&self) -> Indexed<'_> {
-        self.x.at(&self.selector).padded(self.padded)
+        self.x.at(&self.selector)
+    }
+
+    /// What its operation does besides copying or converting, in one form for all of them.
+    pub fn options(&self) -> Cow<'_, Options> {
+        let none = Options::default();
+        Cow::Owned(match &self.operation {
+            Operation::AssignWith(options, _) => return Cow::Borrowed(options),
+            Operation::Accumulate(reduction, _) => none.reduce(*reduction),
+            Operation::AssignWhere(mask, _) => none.mask(mask.clone()),
+            Operation::AssignScaled(scale, _) => none.scale(Factor::Number(*scale)),
+            _ => none,
+        })
+    }
+
+    pub(crate) fn options_mut(&mut self) -> Option<&mut Options> {
+        match &mut self.operation {
+            Operation::AssignWith(options, _) => Some(options),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn mask_mut(&mut self) -> Option<&mut Dense> {
+        match &mut self.operation {
+            Operation::AssignWhere(mask, _) => Some(mask),
+            Operation::AssignWith(options, _) => options.mask.as_mut(),
+            _ => None,
+        }
+    }
+
+    /// The layout of each scale or offset that is a tensor, and its buffer unless it lies in that of `x`.
+    pub(crate) fn factor_tensors(&self) -> impl Iterator<Item = (&Meta, Option<&Vec<u8>>)> {
+        let options = match &self.operation {
+            Operation::AssignWith(options, _) => Some(options),
+            _ => None,
+        };
+        let factors = options.into_iter().flat_map(Options::factors);
+        factors.filter_map(|factor| match factor {
+            Factor::Tensor { meta, buffer } => Some((meta, buffer.as_ref())),
+            Factor::Number(_) => None,
+        })
+    }
+
+    /// S9: whether a scale or an offset lies in the buffer of `x`.
+    pub(crate) fn has_factor_in_x(&self) -> bool {
+        self.factor_tensors().any(|(_, buffer)| buffer.is_none())
+    }
+
+    /// That of `x`, and that of the value if it is a tensor.
+    pub(crate) fn selectors(&self) -> impl Iterator<Item = &Selector> {
+        let of_value = self.source().map(|(_, selector)| selector);
+        [&self.selector].into_iter().chain(of_value)
+    }
+
+    /// F5: whether its index arrays are padded. Those of `x` and those of the value are alike in that.
+    pub fn is_padded(&self) -> bool {
+        self.selectors().any(Selector::is_padded)
+    }
+
+    /// The same case, with the index arrays of both sides padded.
+    pub fn padded(mut self) -> Case {
+        self.selector = self.selector.padded();
+        if let Some(Value::Tensor { selector, .. }) = self.value_mut() {
+            *selector = selector.clone().padded();
+        }
+        self
     }
 
     /// The earliest format that can say it, and under whose rules it had today's answer.
     pub(crate) fn format(&self) -> u32 {
         let is_early = match self.operation {
             _ if selector::may_pass_position_limit(&self.selector) => return 3,
-            Operation::Fill(_) => return 3,
+            Operation::Fill(_) | Operation::AssignWith(..) => return 3,
             Operation::AssignScaled(scale, _)
                 if self.x.dtype.is_integer() || !updates::is_float32(scale) =>
             {
@@ -137,7 +206,7 @@ impl Case {
             _ => false,
         };
         let has_float8 = self.dtypes().any(|dtype| DType::FLOAT8.contains(&dtype));
-        1 + u32::from(!is_early || self.padded || has_float8)
+        1 + u32::from(!is_early || self.is_padded() || has_float8)
     }
 
     /// That of `x`, and that of the value if it is a tensor.
@@ -149,7 +218,7 @@ impl Case {
     /// What is read of the value, if it is a tensor and its selector is valid.
     pub(crate) fn source_selection(&self) -> Option<Selection> {
         let (meta, selector) = self.source()?;
-        meta.at(selector).padded(self.padded).select().ok()
+        selector.select(meta).ok()
     }
 
     /// The layout and selector of the value, if it is a tensor.
@@ -183,15 +252,19 @@ impl Case {
 
     /// Whether elements are converted on the way.
     pub(crate) fn converts(&self) -> bool {
-        matches!(
-            self.operation,
-            Operation::AssignCast(_) | Operation::AssignScaled(..)
-        ) || matches!(self.value(), Some(Value::Scalars { .. }))
+        match &self.operation {
+            _ if matches!(self.value(), Some(Value::Scalars { .. })) => true,
+            Operation::AssignCast(_) | Operation::AssignScaled(..) => true,
+            Operation::AssignWith(options, _) => {
+                options.is_scaled() || self.dtypes().any(|dtype| dtype != self.x.dtype)
+            }
+            _ => false,
+        }
     }
 
     /// E5: whether any NaN that it writes matches any other.
     pub(crate) fn computes(&self) -> bool {
-        self.converts() || matches!(self.operation, Operation::Accumulate(..))
+        self.converts() || self.options().reduction.is_some()
     }
 
     /// The length of the buffer of `x`.

@@ -19,10 +19,11 @@ impl Case {
         let at = self.indexed();
         match &self.operation {
             Operation::Assign(v) => at.assign(memory, v)?,
-            Operation::AssignCast(v) => at.assign_cast(memory, v)?,
             Operation::Accumulate(reduction, v) => at.accumulate(memory, *reduction, v)?,
             Operation::AssignWhere(mask, v) => at.assign_where(memory, mask, v)?,
-            Operation::AssignScaled(scale, v) => at.assign_scaled(memory, v, *scale)?,
+            Operation::AssignCast(v)
+            | Operation::AssignScaled(_, v)
+            | Operation::AssignWith(_, v) => at.assign_with(memory, v, &self.options())?,
             Operation::Fill(_) => at.fill(memory, self.scalar().expect("the limits hold"))?,
             Operation::OutOfPlace(v) => return Ok(vec![at.assigned(memory, v)?]),
             Operation::Take => return Ok(vec![at.take(memory)?]),

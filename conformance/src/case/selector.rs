@@ -6,9 +6,25 @@ use std::borrow::Cow;
 /// The items of an index, or of text that parses.
 pub(crate) fn items(selector: &Selector) -> Option<Cow<'_, [Item]>> {
     match selector {
-        Selector::Index(items) => Some(Cow::Borrowed(items)),
+        Selector::Index(items) | Selector::Padded(items) => Some(Cow::Borrowed(items)),
         Selector::Text(text) => parse_index(text).ok().map(Cow::Owned),
         Selector::Attributes(_) => None,
+    }
+}
+
+/// Those of an index, padded or not.
+pub(crate) fn items_mut(selector: &mut Selector) -> Option<&mut Vec<Item>> {
+    match selector {
+        Selector::Index(items) | Selector::Padded(items) => Some(items),
+        Selector::Text(_) | Selector::Attributes(_) => None,
+    }
+}
+
+/// An index of these items, which is padded if `model` is.
+pub(crate) fn like(model: &Selector, items: Vec<Item>) -> Selector {
+    match model.is_padded() {
+        true => Selector::Index(items).padded(),
+        false => Selector::Index(items),
     }
 }
 
@@ -96,7 +112,7 @@ pub(crate) fn added_axes(selector: &Selector) -> usize {
     };
     match selector {
         Selector::Attributes(attributes) => attributes.none_axes.len(),
-        Selector::Index(items) => items.iter().map(added).sum(),
+        Selector::Index(items) | Selector::Padded(items) => items.iter().map(added).sum(),
         Selector::Text(text) => text.matches(['[', 'N', 'T', 'F']).count(),
     }
 }

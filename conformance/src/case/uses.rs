@@ -7,8 +7,7 @@ use crate::base::facts::{Facts, INVALID};
 use crate::case::selector::{added_axes, count_of, has_arrays, item_axes, items};
 use crate::case::{Case, Operation};
 use setitem_reference::{
-    Attributes, DType, Error, Item, Meta, Reduction, Rule, Scalar, Selection, Selector, Value,
-    numel,
+    Attributes, DType, Error, Item, Meta, Rule, Scalar, Selection, Selector, Value, numel,
 };
 
 /// M4: an implementation may refuse ranks above this.
@@ -22,7 +21,8 @@ impl Facts {
         facts.layout(&case.x);
         facts.selector(&case.selector, &case.x.shape);
         facts.operation(case);
-        if case.padded {
+        facts.options(case);
+        if case.is_padded() {
             facts.needs.push(Feature::Padded);
             facts.uses.retain(|&usage| usage != NEGATIVE_POSITION);
             facts.uses.push(PADDED);
@@ -59,10 +59,11 @@ impl Facts {
         match (error, &target) {
             (None, Some(target)) => facts.valid(case, target, &value_shape),
             (_, Some(_)) => facts.invalid(
+                case,
                 error,
                 case.x.shape.contains(&0) || target_shape.contains(&0),
             ),
-            (_, None) => facts.invalid(error, has_empty_part(case)),
+            (_, None) => facts.invalid(case, error, has_empty_part(case)),
         }
         for list in [&mut facts.uses, &mut facts.also_touches] {
             list.sort_unstable();
@@ -74,13 +75,15 @@ impl Facts {
 
     /// Invalid input is narrower than any usage, unless the check is skipped only where nothing would be written.
     fn narrowest_rule(&self) -> Option<Rule> {
-        // A mask that does not broadcast breaks S6 as well.
-        let mut usages = ALL.iter().chain(&[(Rule::U4, INVALID)]);
+        // A mask or a scale that does not broadcast breaks S6 as well.
+        let mut usages = ALL
+            .iter()
+            .chain(&[(Rule::U4, INVALID), (Rule::C6, INVALID)]);
         let usage = usages.find(|usage| self.uses.contains(usage));
         usage.or(self.uses.first()).map(|&(rule, _)| rule)
     }
 
-    fn invalid(&mut self, error: Option<&Error>, empty: bool) {
+    fn invalid(&mut self, case: &Case, error: Option<&Error>, empty: bool) {
         self.also_touches = std::mem::take(&mut self.uses);
         self.note(empty, NOTHING_TO_WRITE);
         self.needs.push(Feature::Errors);
@@ -90,7 +93,8 @@ impl Facts {
             self.need(of_layout, Feature::LayoutErrors);
             self.need(rule == Rule::F6, Feature::PositionLimit);
             let has_float8 = self.dtypes.iter().any(|own| DType::FLOAT8.contains(own));
-            let of_dtype = matches!(rule, Rule::S8 | Rule::U3 | Rule::C6);
+            let of_dtype = matches!(rule, Rule::S8 | Rule::U3)
+                || (rule == Rule::C6 && has_unscalable_dtype(case));
             self.need(
                 of_dtype || (rule == Rule::G2 && has_float8),
                 Feature::DtypeErrors,
@@ -117,7 +121,10 @@ impl Facts {
         let past_x = x
             .bounds()
             .is_some_and(|(_, high)| high + 1 < buffer_len as i128);
-        self.note(past_x && !case.is_aliased(), MEMORY_AFTER_X);
+        self.note(
+            past_x && !case.is_aliased() && !case.has_factor_in_x(),
+            MEMORY_AFTER_X,
+        );
         self.note(value_shape != target.shape(), BROADCAST);
         self.note(value_shape.len() > target.shape().len(), SURPLUS_ONES);
         let index = items(&case.selector);
@@ -138,23 +145,22 @@ impl Facts {
             let runs = positions.chunk_by(usize::eq);
             most_repeats = runs.map(<[_]>::len).fold(1, usize::max);
         }
-        if let Some(read) = case.padded.then(|| case.source_selection()).flatten() {
+        if let Some(read) = case.is_padded().then(|| case.source_selection()).flatten() {
             self.note(read.positions().len() < numel(read.shape()), DROPPED);
         }
-        match &case.operation {
-            Operation::Accumulate(reduction, _) => {
-                return self.accumulation(case, *reduction, most_repeats);
-            }
-            Operation::Gradient(_) => self.note(most_repeats > 1, OVERWRITTEN),
-            Operation::Take => {}
+        let options = case.options();
+        match (&case.operation, options.reduction) {
+            (_, Some(reduction)) => self.accumulation(case, reduction, most_repeats),
+            (Operation::Gradient(_), _) => self.note(most_repeats > 1, OVERWRITTEN),
+            (Operation::Take, _) => {}
             _ => self.note(most_repeats > 1, REPEATED),
         }
-        if let Operation::AssignWhere(mask, _) = &case.operation {
+        if let Some(mask) = &options.mask {
             self.note(mask.shape != target.shape(), MASK_BROADCAST);
             self.note(mask.shape.len() > target.shape().len(), SURPLUS_ONES);
         }
-        if let Operation::AssignScaled(scale, _) = case.operation {
-            return self.scaling(case, scale);
+        if options.is_scaled() {
+            return self.scaling(case, target.shape());
         }
         match case.value() {
             Some(Value::Scalars { scalars, .. }) => self.casts(scalars.iter().copied(), x.dtype),
@@ -172,12 +178,12 @@ impl Facts {
                 let none = reads_zero.then(|| Scalar::from_bits(0, meta.dtype));
                 self.casts(positions.map(scalar).chain(none), x.dtype);
             }
-            Some(Value::Tensor { buffer, .. }) => {
+            Some(Value::Tensor { buffer, .. }) if !case.computes() => {
                 let mut read = elements(x.dtype, buffer.as_ref().unwrap_or(&case.memory));
                 let fragile = !x.dtype.is_integer() && read.any(|bits| is_fragile(bits, x.dtype));
                 self.note(fragile, FRAGILE_BITS);
             }
-            None => {}
+            _ => {}
         }
     }
 
@@ -223,23 +229,11 @@ impl Facts {
         self.need(case.repeat > 1, Feature::Large);
         self.bool_bytes(case.x.dtype, &case.memory);
         match &case.operation {
-            Operation::Assign(_) => {}
-            Operation::Accumulate(reduction, _) => {
-                self.needs.push(Feature::Accumulate);
-                self.uses.push(ACCUMULATE);
-                self.note(*reduction == Reduction::Multiply, MULTIPLY);
-                self.note(*reduction == Reduction::Minimum, MINIMUM);
-                self.note(*reduction == Reduction::Maximum, MAXIMUM);
-            }
-            Operation::AssignWhere(mask, _) => {
-                self.needs.push(Feature::AssignWhere);
-                self.uses.push(UNDER_MASK);
-                self.rank = self.rank.max(mask.shape.len());
-            }
-            Operation::AssignScaled(..) => {
-                self.needs.push(Feature::AssignScaled);
-                self.uses.push(SCALED);
-            }
+            Operation::Assign(_)
+            | Operation::Accumulate(..)
+            | Operation::AssignWhere(..)
+            | Operation::AssignScaled(..)
+            | Operation::AssignWith(..) => {}
             Operation::Fill(_) => {
                 self.needs.push(Feature::Fill);
                 return self.uses.push(FILL);
@@ -295,7 +289,7 @@ impl Facts {
         );
     }
 
-    fn layout(&mut self, meta: &Meta) {
+    pub(super) fn layout(&mut self, meta: &Meta) {
         self.rank = self.rank.max(meta.shape.len());
         let strided = meta.strides != Meta::dense(meta.dtype, &meta.shape).strides;
         let negative = meta.strides.iter().any(|&stride| stride < 0);
@@ -392,6 +386,15 @@ impl Facts {
             self.note(huge(bound), HUGE_BOUND);
         }
     }
+}
+
+/// C6: a complex number, or a scale or an offset that is not of floats.
+fn has_unscalable_dtype(case: &Case) -> bool {
+    matches!(case.value(), Some(Value::Scalars { .. }))
+        || case.dtypes().any(|dtype| dtype.part().is_some())
+        || case
+            .factor_tensors()
+            .any(|(meta, _)| !meta.dtype.is_float())
 }
 
 /// An integer, or an integer array of rank 0.

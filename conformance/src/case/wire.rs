@@ -2,12 +2,20 @@
 
 use crate::base::wire::{AtMost, Hex, PerAxis, Wide, narrow, numeric_dtype, widen};
 use crate::base::{MAX_AXES, MAX_ELEMENTS};
+use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use setitem_reference::{DType, Dense, Item, Meta, Reduction, Scalar};
 
 /// As in case files, and as NumPy names the function.
 pub(crate) fn reduction_name(reduction: Reduction) -> String {
     format!("{reduction:?}").to_lowercase()
+}
+
+pub(crate) fn reduction_named(name: &str) -> anyhow::Result<Reduction> {
+    let known = Reduction::ALL.map(reduction_name);
+    let found = known.iter().position(|own| own == name);
+    let unknown = || format!("reduction {name:?} is not one of {}", known.join(", "));
+    Ok(Reduction::ALL[found.with_context(unknown)?])
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -175,5 +183,20 @@ impl From<&Meta> for WireLayout {
             strides: widen(&meta.strides),
             offset: Wide(meta.offset),
         }
+    }
+}
+
+/// Without strides it is row-major, and without an offset it starts at 0.
+pub(crate) fn read_layout(
+    dtype: DType,
+    shape: PerAxis<usize>,
+    strides: Option<PerAxis<isize>>,
+    offset: Option<Wide<usize>>,
+) -> Meta {
+    let dense = Meta::dense(dtype, &narrow(shape));
+    Meta {
+        strides: strides.map_or_else(|| dense.strides.clone(), narrow),
+        offset: offset.map_or(0, |offset| offset.0),
+        ..dense
     }
 }

@@ -1,14 +1,24 @@
-//! The fields that format 2 adds to a case. In format 1 the same names are remarks, and may hold anything.
+//! The fields that formats 2 and 3 add to a case. In an earlier format the same names are remarks, and may hold anything.
 
+use super::field;
+use super::options::WireOptions;
 use crate::base::element::{from_json, to_json};
 use crate::base::wire::Small;
-use crate::case::wire::{WireMask, reduction_name};
+use crate::case::wire::{WireMask, reduction_name, reduction_named};
 use crate::case::{Case, Operation};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use setitem_reference::{DType, Dense, Reduction, cast};
+use serde_json::value::{RawValue, to_raw_value};
+use setitem_reference::{DType, Dense, Options, Reduction, cast};
 
-pub(super) const FIELDS: [&str; 4] = ["padded", "reduction", "mask", "scale"];
+/// Each field, with the format that added it.
+pub(super) const FIELDS: [(&str, u32); 5] = [
+    ("padded", 2),
+    ("reduction", 2),
+    ("mask", 2),
+    ("scale", 2),
+    ("options", 3),
+];
 
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -17,12 +27,14 @@ pub(super) struct Added {
     reduction: Option<String>,
     mask: Option<WireMask>,
     scale: Option<Small>,
+    /// As text, since in format 2 it is a remark.
+    options: Option<Box<RawValue>>,
 }
 
 impl Added {
     pub fn of(case: &Case) -> Added {
         let mut added = Added {
-            padded: (case.format() > 1).then_some(case.padded),
+            padded: (case.format() > 1).then_some(case.is_padded()),
             ..Added::default()
         };
         match &case.operation {
@@ -31,27 +43,34 @@ impl Added {
             Operation::AssignScaled(scale, _) => {
                 added.scale = Some(Small(to_json(scale.to_bits().into(), DType::F64)))
             }
+            Operation::AssignWith(options, _) => {
+                added.options = to_raw_value(&WireOptions::from(options)).ok()
+            }
             _ => {}
         }
         added
     }
 
     /// A field that is left once the operation has taken its own.
-    pub fn unused(&self) -> Option<&'static str> {
+    pub fn unused(&self, format: u32) -> Option<&'static str> {
         let are_left = [
             self.reduction.is_some(),
             self.mask.is_some(),
             self.scale.is_some(),
+            self.options.is_some() && format > 2,
         ];
-        Some(FIELDS[1 + are_left.iter().position(|&is_left| is_left)?])
+        Some(FIELDS[1 + are_left.iter().position(|&is_left| is_left)?].0)
     }
 
     pub fn reduction(&mut self) -> Result<Reduction> {
-        let name = self.reduction.take().context("`reduction` is missing")?;
-        let known = Reduction::ALL.map(reduction_name);
-        let found = known.iter().position(|own| *own == name);
-        let unknown = || format!("reduction {name:?} is not one of {}", known.join(", "));
-        Ok(Reduction::ALL[found.with_context(unknown)?])
+        reduction_named(&self.reduction.take().context("`reduction` is missing")?)
+    }
+
+    pub fn options(&mut self) -> Result<Options> {
+        let text = self.options.take().context("`options` is missing")?;
+        field::<WireOptions>("options", &text)?
+            .try_into()
+            .context("in `options`")
     }
 
     pub fn mask(&mut self) -> Result<Dense> {

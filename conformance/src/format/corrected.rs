@@ -1,7 +1,7 @@
 //! Answers in files of formats 1 and 2 that were right until a rule was corrected.
 
 use crate::case::model::Expected;
-use crate::case::updates::products;
+use crate::case::updates::{terms, working_type};
 use crate::case::{Case, Operation};
 use crate::program::compare::difference;
 use crate::program::model::Model;
@@ -16,7 +16,8 @@ pub(super) fn in_case(case: &Case, recorded: &Expected) -> Option<Rule> {
         Err(error) => return (error.rules() == [Rule::F6]).then_some(Rule::F6),
     };
     // The products were truncated, as a plain cast still is.
-    let products = products(case).filter(|_| today != *recorded)?;
+    let is_scaled = matches!(case.operation, Operation::AssignScaled(..));
+    let products = (is_scaled && today != *recorded).then(|| terms(case, working_type(case)))??;
     let truncating = Case {
         operation: Operation::AssignCast(Value::tensor(products.meta(), products.bytes)),
         ..case.clone()

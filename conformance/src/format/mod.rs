@@ -5,6 +5,7 @@ mod corrected;
 pub(crate) mod known;
 pub(crate) mod label;
 pub(crate) mod list;
+mod options;
 pub(crate) mod protocol;
 mod record;
 
@@ -15,6 +16,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 pub(crate) use record::Record;
 use serde::Deserialize;
 use serde_json::Value as Json;
+use serde_json::value::RawValue;
 use setitem_reference::Rule;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
@@ -95,6 +97,11 @@ fn parse_with_remarks<'a, T: Deserialize<'a>>(
                 _ => anyhow!("not JSON: {cause}"),
             }
         })
+}
+
+/// Reads a field that was kept as text.
+fn field<'a, T: Deserialize<'a>>(name: &str, text: &'a RawValue) -> Result<T> {
+    serde_path_to_error::deserialize(text).with_context(|| format!("in `{name}`"))
 }
 
 /// The next line without its ending; `None` at the end of the input. No more than `limit` bytes are read.

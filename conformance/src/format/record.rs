@@ -1,14 +1,14 @@
 //! One line of a case file, which is also one request of the protocol.
 
 use super::added::{self, Added};
-use super::{Entry, corrected, parse, parse_with_remarks};
+use super::{Entry, corrected, field, parse, parse_with_remarks};
 use crate::base::element::{self, VALUE_START, X_START, counting};
 use crate::base::wire::{AtMost, Hex, PerAxis, Small, Wide, narrow, numeric_dtype, widen};
 use crate::base::{MAX_AXES, MAX_ELEMENTS};
 use crate::case::limits::check_shape;
 use crate::case::model::{Answer, Expected};
 use crate::case::selector::items;
-use crate::case::wire::{WireDense, WireItem, WireLayout, WireScalar};
+use crate::case::wire::{WireDense, WireItem, WireLayout, WireScalar, read_layout};
 use crate::case::{CASE_FORMAT, Case, Operation};
 use crate::program::{self, Outcome, Program};
 use crate::test::Test;
@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use serde_json::value::{RawValue, to_raw_value};
-use setitem_reference::{Attributes, DType, Dense, Meta, Rule, Selector, Value, check_size, numel};
+use setitem_reference::{Attributes, Dense, Meta, Rule, Selector, Value, check_size, numel};
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -32,6 +32,7 @@ enum OperationName {
     AssignScaled,
     Take,
     Fill,
+    AssignWith,
 }
 
 impl OperationName {
@@ -41,7 +42,7 @@ impl OperationName {
         match self {
             Assign | AssignCast | OutOfPlace | Gradient => 1,
             Accumulate | AssignWhere | AssignScaled | Take => 2,
-            Fill => 3,
+            Fill | AssignWith => 3,
         }
     }
 }
@@ -128,9 +129,9 @@ fn resembled_field(remark: &str) -> Option<&'static str> {
 
 /// What the author of a remark may have meant by it.
 fn warning(remark: &str, format: u32) -> Option<String> {
-    if added::FIELDS.contains(&remark) {
-        return (format < 2).then(|| {
-            format!("`{remark}` is ignored as a remark; as a field it needs `\"format\": 2`")
+    if let Some((_, since)) = added::FIELDS.iter().find(|(field, _)| *field == remark) {
+        return (format < *since).then(|| {
+            format!("`{remark}` is ignored as a remark; as a field it needs `\"format\": {since}`")
         });
     }
     let field = resembled_field(remark).filter(|&field| field != "padded" || format > 1)?;
@@ -139,12 +140,7 @@ fn warning(remark: &str, format: u32) -> Option<String> {
     ))
 }
 
-/// Reads a field that was kept as text.
-fn field<'a, T: Deserialize<'a>>(name: &str, text: &'a RawValue) -> Result<T> {
-    serde_path_to_error::deserialize(text).with_context(|| format!("in `{name}`"))
-}
-
-/// The same for a program or its outcomes, whose values each take much memory.
+/// Reads a program or its outcomes, whose values each take much memory.
 fn program_field<T: DeserializeOwned>(name: &str, text: &RawValue) -> Result<T> {
     // Counting those in strings too does no harm, as the limit is far off.
     let values = text
@@ -173,21 +169,6 @@ fn write_index(selector: &Selector) -> (Option<String>, Option<Items>) {
 fn read_index(text: Option<String>, items: Option<Items>) -> Option<Selector> {
     let items = items.map(|items| Selector::Index(items.0.into_iter().map(Into::into).collect()));
     text.map(Selector::Text).or(items)
-}
-
-fn read_layout(
-    dtype: DType,
-    shape: PerAxis<usize>,
-    strides: Option<PerAxis<isize>>,
-    offset: Option<Wide<usize>>,
-) -> Result<Meta> {
-    let dense = Meta::dense(dtype, &narrow(shape));
-    let strides = strides.map_or_else(|| dense.strides.clone(), narrow);
-    Ok(Meta {
-        strides,
-        offset: offset.map_or(0, |offset| offset.0),
-        ..dense
-    })
 }
 
 /// The given bytes, or else counting elements as far as the layout reaches.
@@ -255,6 +236,7 @@ impl Record {
             Operation::Accumulate(..) => OperationName::Accumulate,
             Operation::AssignWhere(..) => OperationName::AssignWhere,
             Operation::AssignScaled(..) => OperationName::AssignScaled,
+            Operation::AssignWith(..) => OperationName::AssignWith,
             Operation::Take => OperationName::Take,
             Operation::Fill(_) => OperationName::Fill,
             Operation::Gradient(shape) => {
@@ -368,7 +350,7 @@ impl Record {
             "this operation needs `\"format\": {needed}`"
         );
         let case = self.read_case(format)?;
-        if let Some(field) = self.added.unused() {
+        if let Some(field) = self.added.unused(format) {
             bail!("`{field}` belongs to another operation");
         }
         case.check_limits()?;
@@ -391,7 +373,7 @@ impl Record {
     fn read_case(&mut self, format: u32) -> Result<Case> {
         let dtype = numeric_dtype(self.dtype.as_deref().context("`dtype` is missing")?)?;
         let shape = self.shape.take().context("`shape` is missing")?;
-        let x = read_layout(dtype, shape, self.strides.take(), self.offset)?;
+        let x = read_layout(dtype, shape, self.strides.take(), self.offset);
         let memory = read_buffer(self.memory.take(), &x, X_START)?;
         let selector = self.read_selector()?;
         let operation = match self.operation.unwrap_or_default() {
@@ -407,6 +389,9 @@ impl Record {
             OperationName::AssignScaled => {
                 Operation::AssignScaled(self.added.scale(format)?, self.read_value(&x)?)
             }
+            OperationName::AssignWith => {
+                Operation::AssignWith(self.added.options()?, self.read_value(&x)?)
+            }
             OperationName::Take => Operation::Take,
             OperationName::Fill => Operation::Fill(self.read_value(&x)?),
             OperationName::Gradient => Operation::Gradient(narrow(
@@ -415,15 +400,14 @@ impl Record {
                     .context("`value_shape` is missing")?,
             )),
         };
-        let (repeat, route) = (self.repeat.unwrap_or(1), self.route.unwrap_or(0));
-        Ok(Case {
-            x,
-            memory,
-            repeat,
-            selector,
-            padded: self.added.padded == Some(true),
-            operation,
-            route,
+        let case = Case {
+            repeat: self.repeat.unwrap_or(1),
+            route: self.route.unwrap_or(0),
+            ..Case::new(x, memory, selector, operation)
+        };
+        Ok(match self.added.padded {
+            Some(true) => case.padded(),
+            _ => case,
         })
     }
 
@@ -481,7 +465,7 @@ impl Record {
             .value_dtype
             .as_deref()
             .map_or(Ok(x.dtype), numeric_dtype)?;
-        let meta = read_layout(dtype, shape, self.value_strides.take(), self.value_offset)?;
+        let meta = read_layout(dtype, shape, self.value_strides.take(), self.value_offset);
         let buffer = match self.value_in_x {
             Some(true) => None,
             _ => Some(read_buffer(self.value_memory.take(), &meta, VALUE_START)?),

@@ -75,7 +75,12 @@ impl Split {
         let cuts = cuts.map(|(sizes, every)| every.map_or(Cut::Sizes(sizes), Cut::Every));
         let grid = Grid::new(&shape, &cuts.collect::<Vec<_>>()).unwrap();
         let (x, selector) = (dense(&shape), Selector::Index(self.items.clone()));
-        let selected = x.at(&selector).padded(self.is_padded);
+        let selector = if self.is_padded {
+            selector.padded()
+        } else {
+            selector
+        };
+        let selected = x.at(&selector);
         let (found, expected) = (
             self.with_index(|index| grid.split(index, &self.value_shape)),
             selected.split(&self.sizes, &self.value_shape),

@@ -134,7 +134,7 @@ fn the_manual_has_every_call_and_a_true_example() {
         std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/programs.md"))
             .unwrap();
     for (_, name) in Call::USAGES {
-        assert!(manual.contains(&format!("\n| `{name}` |")), "{name}");
+        assert!(manual.contains(&format!("`{name}(")), "{name}");
     }
     let example = manual.lines().find(|line| line.starts_with('{')).unwrap();
     let Ok(Test::Program(program)) = Test::from_line(example) else {

@@ -52,6 +52,8 @@ impl Profile {
                 Take,
                 ArrayGradients,
                 Fill,
+                AssignWith,
+                MaskedUpdates,
             ],
             Profile::ArrayApi => {
                 subject.dtypes.retain(|dtype| {

@@ -181,10 +181,10 @@ impl<'a> Source<'a> {
         let prefix = size.map_or(String::new(), |size| format!("{size:?}-").to_lowercase());
         let (id, size) = (format!("{prefix}s{seed}-{number}"), size.unwrap_or(mixed));
 
-        let takes_updates = self.latest_format > 1 && self.taken.takes_updates();
-        let focus = match number % 7 < 2 && takes_updates {
-            true => Focus::Updates,
-            false => Focus::Any,
+        let focus = match number % 7 {
+            0 | 1 if self.latest_format > 1 && self.taken.takes_updates() => Focus::Updates,
+            2 if self.latest_format > 2 && self.taken.has(Feature::AssignWith) => Focus::Options,
+            _ => Focus::Any,
         };
         let first = Trial::new(
             if is_program {

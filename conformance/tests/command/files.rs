@@ -181,6 +181,31 @@ fn a_malformed_line_is_reported_with_its_place_and_cause() {
             r#""format":2,"operation":"assign_where","mask":{"shape":[2],"entries":[]},"id""#,
             "has 0 entries",
         ),
+        (
+            r#""id""#,
+            r#""format":3,"operation":"assign_with","id""#,
+            "`options` is missing",
+        ),
+        (
+            r#""id""#,
+            r#""format":3,"options":{},"id""#,
+            "`options` belongs to another operation",
+        ),
+        (
+            r#""id""#,
+            r#""format":3,"operation":"assign_with","options":{"scales":2},"id""#,
+            "unknown field `scales`",
+        ),
+        (
+            r#""id""#,
+            r#""format":3,"operation":"assign_with","options":{"offset":{"dtype":"float32","shape":[]}},"id""#,
+            "`offset` needs either `memory` or",
+        ),
+        (
+            r#""id""#,
+            r#""format":3,"operation":"fill","id""#,
+            "`fill` takes one scalar",
+        ),
         (r#""id""#, r#""memory":"0g","id""#, "`memory`"),
         (r#""id""#, r#""error":true,"id""#, "both a result"),
         (r#""id""#, r#""expect_memory":"","id""#, "both `expect` and"),
@@ -340,6 +365,7 @@ fn an_export_has_every_kind_of_test_unless_it_is_asked_for_an_earlier_format() {
         "assign_where",
         "take",
         "fill",
+        "assign_with",
         "float8",
     ];
     let text = folder
@@ -357,4 +383,13 @@ fn in_format_1_the_names_of_later_fields_stay_remarks() {
         .write("cases", case)
         .run("run --cases cases")
         .expect(0, &["1 passed", "`padded` is ignored as a remark"]);
+}
+
+#[test]
+fn in_format_2_options_stay_a_remark() {
+    let case = GOOD.replace(r#""id""#, r#""format":2,"options":["-O"],"id""#);
+    Folder::new()
+        .write("cases", case)
+        .run("run --cases cases")
+        .expect(0, &["1 passed", r#"needs `"format": 3`"#]);
 }

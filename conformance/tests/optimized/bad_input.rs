@@ -16,6 +16,7 @@ fn inputs() -> Vec<(Rule, Json, &'static [&'static str])> {
         )
     };
     let index = |text: &str| json!({"index": text});
+    let options = |options: Json| json!({"operation": "assign_with", "options": options});
     let six_elements = "00".repeat(24);
     vec![
         (
@@ -146,6 +147,24 @@ fn inputs() -> Vec<(Rule, Json, &'static [&'static str])> {
             C6,
             json!({"operation": "assign_scaled", "scale": 2, "value_dtype": "complex64"}),
             &["complex64"],
+        ),
+        (
+            C6,
+            options(json!({"scale": {"dtype": "int8", "shape": [], "memory": "01"}})),
+            &["scale", "int8"],
+        ),
+        (
+            C6,
+            options(json!({"offset": {"dtype": "float16", "shape": [2], "memory": "00000000"}})),
+            &["offset", "[2]", "[2, 3]"],
+        ),
+        (
+            U4,
+            with(
+                options(json!({"mask": {"shape": [2], "entries": [true, true]}})),
+                index("[0, 1, 1], 0"),
+            ),
+            &["mask", "[2]", "[3]"],
         ),
         (
             F2,

@@ -37,10 +37,20 @@ proptest! {
     fn small_updates(case in Cases(Size::Small, Focus::Updates), settings in select(Settings::all())) {
         agrees(case, settings)?;
     }
+
+    #[test]
+    fn small_options(case in Cases(Size::Small, Focus::Options), settings in select(Settings::all())) {
+        agrees(case, settings)?;
+    }
 }
 
 proptest! {
     #![proptest_config(config(2_000))]
+
+    #[test]
+    fn medium_options(case in Cases(Size::Medium, Focus::Options), settings in select(Settings::all())) {
+        agrees(case, settings)?;
+    }
 
     #[test]
     fn medium_updates(case in Cases(Size::Medium, Focus::Updates), settings in select(Settings::all())) {

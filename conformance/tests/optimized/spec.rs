@@ -29,20 +29,32 @@ fn flatten(list: &Json) -> (Vec<usize>, Vec<Json>) {
     )
 }
 
-/// Reads the words after an assignment: a reduction, `padded`, `fill`, or `where` and a mask.
+/// Reads the words after an assignment: `padded`, `fill`, a reduction, or `where`, `scale` or `offset` with its operand.
 fn add_manner(line: &mut Json, manner: &str) {
     line["format"] = json!(3);
-    if let Some(mask) = manner.strip_prefix("where `") {
-        let (shape, entries) = flatten(&mask.parse().unwrap());
-        line["operation"] = json!("assign_where");
-        return line["mask"] = json!({"shape": shape, "entries": entries});
-    }
-    for word in manner.split_terminator(", ") {
-        match word {
-            "fill" => line["operation"] = json!("fill"),
-            "padded" => line["padded"] = json!(true),
-            _ => (line["operation"], line["reduction"]) = (json!("accumulate"), json!(word)),
+    let (mut options, mut parts) = (json!({}), manner.split('`'));
+    while let Some(words) = parts.next() {
+        let operand: Option<Json> = parts.next().map(|text| text.parse().unwrap());
+        let (shape, entries) = flatten(operand.as_ref().unwrap_or_default());
+        for word in words.split([',', ' ']).filter(|word| !word.is_empty()) {
+            match word {
+                "fill" => line["operation"] = json!("fill"),
+                "padded" => line["padded"] = json!(true),
+                "where" => options["mask"] = json!({"shape": shape, "entries": entries}),
+                "scale" | "offset" if shape.is_empty() => options[word] = json!(operand),
+                "scale" | "offset" => {
+                    let bytes = entries
+                        .iter()
+                        .flat_map(|n| n.as_f64().unwrap().to_le_bytes());
+                    let memory = const_hex::encode(Vec::from_iter(bytes));
+                    options[word] = json!({"dtype": "float64", "shape": shape, "memory": memory});
+                }
+                _ => options["reduction"] = json!(word),
+            }
         }
+    }
+    if options != json!({}) {
+        (line["operation"], line["options"]) = (json!("assign_with"), options);
     }
 }
 
@@ -99,5 +111,5 @@ fn every_example_gives_its_result() {
         }
         examples += 1;
     }
-    assert!(examples >= 35, "only {examples} examples were found");
+    assert!(examples >= 44, "only {examples} examples were found");
 }

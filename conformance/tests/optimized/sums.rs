@@ -41,7 +41,6 @@ pub fn check_accuracy(subject: &mut dyn Subject, case: &Case) -> Result<(), Test
             wide.dtype,
             &wide
                 .at(&case.selector)
-                .padded(case.padded)
                 .gradient(&bytes, shape)
                 .unwrap()
                 .value

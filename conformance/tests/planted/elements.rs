@@ -303,7 +303,7 @@ fn kernels() -> Vec<Planted> {
                     case.selector.select(&case.x).ok()?,
                     selector.select(meta).ok()?,
                 );
-                (to.shape() == from.shape()).then_some(())?;
+                (to.shape() == from.shape() && !case.is_padded()).then_some(())?;
                 for (to, from) in to.positions().into_iter().zip(from.positions()).rev() {
                     meta.dtype
                         .store(memory, to, meta.dtype.load(value_buffer(case), from));

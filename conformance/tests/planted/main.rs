@@ -2,6 +2,7 @@
 
 mod elements;
 mod groups;
+mod options;
 mod programs;
 mod selection;
 mod updates;
@@ -11,7 +12,6 @@ use setitem_conformance::reference::{Dense, Rule, numel};
 use setitem_conformance::subjects::Reference;
 use setitem_conformance::{Capabilities, Case, FailureKind, Refusal, Subject, Suite, Test, Tier};
 use std::ops::Range;
-use std::time::Instant;
 
 type Outcome = Result<Vec<Dense>, Refusal>;
 
@@ -69,11 +69,11 @@ impl Subject for Planted {
     }
 
     fn run(&mut self, case: &Case, memory: &mut [u8]) -> Outcome {
-        // Which of its rules the reference names is no fault of an altered case.
+        // What the reference says of an altered case is no part of the fault.
         (self.fault)(case, memory)
             .unwrap_or_else(|| correctly(case, memory))
             .map_err(|refusal| match refusal {
-                Refusal::Error { message, .. } => Refusal::error(message),
+                Refusal::Error { .. } => Refusal::error("refused"),
                 other => other,
             })
     }
@@ -84,13 +84,13 @@ fn seeds() -> Range<u64> {
     0..std::env::var("PLANTED_SEEDS").map_or(20, |count| count.parse().unwrap())
 }
 
-/// What is wrong with how the quick tier deals with this subject.
-fn complaint(mut subject: Planted, seed: u64) -> Option<String> {
+/// How many tests the quick tier needs to find the fault, or else what is wrong with how it deals with this subject.
+fn tests_needed(mut subject: Planted, seed: u64) -> Result<u64, String> {
     let mut suite = Suite::default();
     (suite.seed, suite.fail_fast) = (seed, true);
     let report = suite.run(&mut subject).unwrap();
     let Some(group) = report.groups().first() else {
-        return Some("it was not caught".into());
+        return Err("it was not caught".into());
     };
     let shrunk = Test::from_line(&group.case).unwrap();
     let elements = match &shrunk {
@@ -103,25 +103,23 @@ fn complaint(mut subject: Planted, seed: u64) -> Option<String> {
         .iter()
         .any(|rule| group.rules.contains(&rule.to_string()));
     let replays = shrunk.check(&mut subject).is_err();
-    (!named || elements > subject.elements || !replays).then(|| group.to_string())
+    match named && elements <= subject.elements && replays {
+        true => Ok(report.counts().passed + 1),
+        false => Err(group.to_string()),
+    }
 }
 
 fn assert_found(subjects: Vec<Planted>, seeds: Range<u64>) {
     let mut complaints = Vec::new();
     for subject in subjects {
-        let (before, start) = (complaints.len(), Instant::now());
+        let mut needed = Vec::new();
         for seed in seeds.clone() {
-            complaints.extend(
-                complaint(subject, seed).map(|why| format!("{}, seed {seed}: {why}", subject.name)),
-            );
+            match tests_needed(subject, seed) {
+                Ok(tests) => needed.push(tests),
+                Err(why) => complaints.push(format!("{}, seed {seed}: {why}", subject.name)),
+            }
         }
-        let found = seeds.clone().count() - (complaints.len() - before);
-        println!(
-            "{found} of {} in {:.1?}: {}",
-            seeds.end,
-            start.elapsed(),
-            subject.name
-        );
+        println!("{}: found at tests {needed:?}", subject.name);
     }
     assert!(complaints.is_empty(), "\n{}", complaints.join("\n"));
 }
@@ -147,6 +145,12 @@ fn faults_in_moving_elements_are_found() {
 #[ignore = "slow without --release"]
 fn faults_of_updates_are_found() {
     assert_found(updates::faults(), seeds());
+}
+
+#[test]
+#[ignore = "slow without --release"]
+fn faults_of_scales_offsets_and_masks_are_found() {
+    assert_found(options::faults(), seeds());
 }
 
 #[test]

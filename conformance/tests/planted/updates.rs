@@ -23,7 +23,7 @@ fn writes(case: &Case) -> Option<Vec<(usize, Bits)>> {
         return None;
     };
     let buffer = buffer.as_ref().unwrap_or(&case.memory);
-    let value = meta.at(selector).padded(case.padded).take(buffer).ok()?;
+    let value = meta.at(selector).take(buffer).ok()?;
     let (selection, dense, mut writes) = (case.indexed().select().ok()?, value.meta(), Vec::new());
     for_each_coordinate(selection.shape(), |at| {
         let from = dense.position(&broadcast_coordinate(&value.shape, at));
@@ -96,7 +96,7 @@ fn real(bits: Bits, dtype: DType) -> f64 {
 }
 
 fn change_positions(case: &mut Case, change: fn(&mut i64)) -> Option<()> {
-    let (true, Selector::Index(items)) = (case.padded, &mut case.selector) else {
+    let Selector::Padded(items) = &mut case.selector else {
         return None;
     };
     for item in items {
@@ -161,13 +161,14 @@ fn padding_and_masks() -> Vec<Planted> {
             "padding of -1 overwrites the last slot",
             &[F5],
             |case, memory| {
-                case.x
-                    .at(&case.selector)
-                    .select()
-                    .ok()
-                    .filter(|_| case.padded)?;
+                let Selector::Padded(items) = &case.selector else {
+                    return None;
+                };
+                let plain = Selector::Index(items.clone());
+                plain.select(&case.x).ok().filter(|_| !case.is_aliased())?;
                 altered(case, memory, |case| {
-                    (!case.is_aliased()).then(|| case.padded = false)
+                    case.selector = plain;
+                    Some(())
                 })
             },
         ),

@@ -15,7 +15,9 @@ mod selector;
 pub use layout::{arithmetic, check_size, numeric};
 pub use selector::{attributes, index, item_count, lowering};
 
-use crate::{DType, Dense, Error, Indexed, Reduction, Result, Rule, Scalar, Selection};
+use crate::{
+    DType, Dense, Error, Factor, Indexed, Meta, Options, Reduction, Result, Rule, Scalar, Selection,
+};
 use crate::{Value, Violation, numel};
 
 /// The broken rules so far.
@@ -38,25 +40,32 @@ impl Faults {
     }
 }
 
-/// The forms of assignment.
+/// The calls that write, as far as their checks differ.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Form<'a> {
-    InPlace,
-    Casting,
-    Scaled,
+pub enum Form {
+    OneDtype,
+    Converting,
     Fill(Scalar),
-    Where(&'a Dense),
-    Accumulate(Reduction),
     OutOfPlace,
 }
 
-/// Checks `x[selector] = value` on a buffer of `len` bytes, and counts the elements of the target shape.
-pub fn assignment(form: Form, len: usize, to: Indexed, value: &Value) -> Result<usize> {
+/// Checks a write to `x[selector]` on a buffer of `len` bytes, and counts the elements of the target shape.
+pub fn write(
+    form: Form,
+    len: usize,
+    to: Indexed,
+    value: &Value,
+    options: &Options,
+) -> Result<usize> {
     let (mut faults, dtype) = (Faults::default(), to.x.dtype);
-    if let Some(own) = value.dtype().filter(|&own| own != dtype)
-        && !matches!(form, Form::Casting | Form::Scaled)
-    {
-        fault!(faults, S8: "a value of {own} for x of {dtype}");
+    match (form, value.dtype()) {
+        (Form::OneDtype | Form::OutOfPlace, Some(own)) if own != dtype => {
+            fault!(faults, S8: "a value of {own} for x of {dtype}")
+        }
+        (Form::Fill(scalar), _) if !scalar.fits(dtype) => {
+            fault!(faults, S11: "{scalar:?} does not fit {dtype}")
+        }
+        _ => {}
     }
     faults.note(match form {
         Form::OutOfPlace => to.x.check_source(len),
@@ -64,6 +73,29 @@ pub fn assignment(form: Form, len: usize, to: Indexed, value: &Value) -> Result<
     });
     faults.note(numeric(dtype, Rule::A7));
     let target = faults.note(to.select());
+    let shape = target.as_ref().map(Selection::shape);
+    faults.note(operand(value, len, dtype, shape));
+    if let Some(own) = &options.mask {
+        faults.note(mask(own, shape));
+    }
+    for own in options.factors() {
+        faults.note(factor(own, len, shape));
+    }
+    if options.is_scaled() {
+        faults.note(scaling(dtype, value));
+    }
+    if let Some(op) = options.reduction {
+        faults.note(arithmetic(dtype, Rule::U3));
+        if op != Reduction::Add && dtype.part().is_some() {
+            fault!(faults, U3: "complex numbers only add");
+        }
+    }
+    faults.finish_with(shape.map(numel))
+}
+
+/// It can be read as `dtype`, where the buffer of `x` has `len` bytes, and broadcasts to the target shape if there is one.
+fn operand(value: &Value, len: usize, dtype: DType, target: Option<&[usize]>) -> Result<()> {
+    let mut faults = Faults::default();
     match value {
         Value::Tensor { meta, buffer, .. } => {
             faults.note(numeric(meta.dtype, Rule::A7));
@@ -76,22 +108,10 @@ pub fn assignment(form: Form, len: usize, to: Indexed, value: &Value) -> Result<
             }
         }
     }
-    if let (Some(value_shape), Some(target)) = (faults.note(value.shape_if(to.padded)), &target) {
-        faults.note(check_broadcast(&value_shape, target.shape()));
+    if let (Some(shape), Some(target)) = (faults.note(value.shape()), target) {
+        faults.note(check_broadcast(&shape, target));
     }
-    faults.note(match form {
-        Form::Scaled => scaling(dtype, value),
-        Form::Fill(scalar) if !scalar.fits(dtype) => {
-            broken!(S11: "{scalar:?} does not fit {dtype}")
-        }
-        Form::Where(own) => mask(own, target.as_ref()),
-        Form::Accumulate(op) if op != Reduction::Add && dtype.part().is_some() => {
-            broken!(U3: "complex numbers only add")
-        }
-        Form::Accumulate(_) => arithmetic(dtype, Rule::U3),
-        _ => Ok(()),
-    });
-    faults.finish_with(target.map(|target| numel(target.shape())))
+    faults.finish()
 }
 
 /// C6: both sides are real.
@@ -107,18 +127,33 @@ fn scaling(dtype: DType, value: &Value) -> Result<()> {
     Ok(())
 }
 
-/// U4: the mask is a tensor of bools that broadcasts. If it does not, it also breaks the rule of broadcasting.
-fn mask(mask: &Dense, target: Option<&Selection>) -> Result<()> {
+/// C6: a scale or an offset is a number, or floats that broadcast. If they do not, that also breaks S6.
+fn factor(factor: &Factor, len: usize, target: Option<&[usize]>) -> Result<()> {
     let mut faults = Faults::default();
-    faults.note(mask.meta().check_source(mask.bytes.len()));
-    if let Some(target) = target {
-        faults.note(check_broadcast(&mask.shape, target.shape()));
+    if let Factor::Tensor { meta, .. } = factor {
+        let Meta { dtype, shape, .. } = meta;
+        if !dtype.is_float() || target.is_some_and(|target| check_broadcast(shape, target).is_err())
+        {
+            fault!(faults, C6: "a scale or an offset of {dtype}{shape:?} does not fit");
+        }
     }
-    if mask.dtype != DType::Bool || !faults.0.is_empty() {
-        let Dense { dtype, shape, .. } = mask;
-        let cause = format!("a mask of {dtype}{shape:?} does not fit");
-        faults.0.splice(..0, Error::new(Rule::U4, cause).0);
+    faults.note(operand(&factor.as_value(), len, DType::F64, target));
+    faults.finish()
+}
+
+/// U4: the mask is bools that broadcast. If they do not, that also breaks S6.
+fn mask(mask: &Dense, target: Option<&[usize]>) -> Result<()> {
+    let (mut faults, Dense { dtype, shape, .. }) = (Faults::default(), mask);
+    let checked = operand(
+        &Value::tensor(mask.meta(), mask.bytes.clone()),
+        0,
+        *dtype,
+        target,
+    );
+    if *dtype != DType::Bool || checked.is_err() {
+        fault!(faults, U4: "a mask of {dtype}{shape:?} does not fit");
     }
+    faults.note(checked);
     faults.finish()
 }
 
@@ -131,7 +166,7 @@ pub fn reading(len: usize, from: Indexed) -> Result<Selection> {
     faults.finish_with(selection)
 }
 
-/// As [`assignment`], for the gradient of a value of this shape.
+/// As [`write`], for the gradient of a value of this shape.
 pub fn gradient(len: usize, output: Indexed, value: &[usize]) -> Result<usize> {
     let (mut faults, dtype) = (Faults::default(), output.x.dtype);
     if dtype == DType::Bool || !DType::NUMERIC.contains(&dtype) {

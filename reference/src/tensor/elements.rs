@@ -2,7 +2,7 @@
 
 use super::{Stored, Tensor, strings};
 use crate::check::numeric;
-use crate::{Contents, DType, Dense, Heap, Place, Result, Rule, Scalar, Selector, Value};
+use crate::{Contents, DType, Dense, Heap, Options, Place, Result, Rule, Scalar, Selector, Value};
 
 impl Tensor {
     /// The elements of a numeric tensor in row-major order, from any place.
@@ -108,7 +108,8 @@ impl Stored {
         }
         let bytes = value.buffer(heap)?.to_vec();
         let source = Value::tensor(from.clone(), bytes.clone());
-        crate::assign_cast(self.buffer_mut(heap)?, &to, selector, &source)?;
+        to.at(selector)
+            .assign_with(self.buffer_mut(heap)?, &source, &Options::default())?;
         heap.note_written(&bytes, &from, to.dtype);
         Ok(())
     }

@@ -1,7 +1,5 @@
 use crate::{broken, bytes, counting, dense, strided, text, value_of, written};
-use setitem_reference::{
-    DType, Dense, Meta, Rule, Scalar, Selector, Value, assign, assign_cast, assigned,
-};
+use setitem_reference::{DType, Dense, Meta, Options, Rule, Scalar, Selector, Value};
 
 fn inside(meta: Meta, index: &str) -> Value {
     Value::Tensor {
@@ -48,24 +46,19 @@ fn s7_and_e4_an_empty_selection_writes_nothing_but_is_checked() {
 fn s8_keeps_bits_but_not_those_of_bools() {
     let floats = Dense::new(DType::F32, &[2], &[0xff80_0001, 0x8000_0000]);
     let mut x = [0; 8];
-    assign(
-        &mut x,
-        &floats.meta(),
-        &Selector::ALL,
-        &value_of(floats.clone()),
-    )
-    .unwrap();
+    floats
+        .meta()
+        .at(&Selector::ALL)
+        .assign(&mut x, &value_of(floats.clone()))
+        .unwrap();
     assert_eq!(x[..], floats.bytes);
     assert_eq!(broken(written(&[2], "", &value_of(floats))), [Rule::S8]);
 
     let (mut x, bools) = ([7; 3], Meta::dense(DType::Bool, &[2]));
-    assign(
-        &mut x,
-        &bools,
-        &Selector::ALL,
-        &Value::tensor(bools.clone(), vec![2, 0]),
-    )
-    .unwrap();
+    bools
+        .at(&Selector::ALL)
+        .assign(&mut x, &Value::tensor(bools.clone(), vec![2, 0]))
+        .unwrap();
     assert_eq!(x, [1, 0, 7]);
 }
 
@@ -88,13 +81,10 @@ fn s9_reads_the_value_first() {
 #[test]
 fn s10_leaves_gaps_alone() {
     let mut buffer = counting(7);
-    assign(
-        &mut buffer,
-        &strided(&[3], &[-2], 5),
-        &text("1:"),
-        &bytes(&[2], &[8, 9]),
-    )
-    .unwrap();
+    strided(&[3], &[-2], 5)
+        .at(&text("1:"))
+        .assign(&mut buffer, &bytes(&[2], &[8, 9]))
+        .unwrap();
     assert_eq!(buffer, [0, 9, 2, 8, 4, 5, 6]);
 }
 
@@ -117,18 +107,17 @@ fn s11_converts_each_scalar_once() {
 fn s12_gives_a_dense_copy_even_of_an_x_that_overlaps_itself() {
     let x = strided(&[2, 2], &[0, 2], 1);
     assert_eq!(
-        assigned(&counting(4), &x, &text("1, 0"), &bytes(&[], &[9]))
+        x.at(&text("1, 0"))
+            .assigned(&counting(4), &bytes(&[], &[9]))
             .unwrap()
             .bytes,
         [1, 3, 9, 3]
     );
     assert_eq!(
-        broken(assign(
-            &mut counting(4),
-            &x,
-            &text("1, 0"),
-            &bytes(&[], &[9])
-        )),
+        broken(
+            x.at(&text("1, 0"))
+                .assign(&mut counting(4), &bytes(&[], &[9]))
+        ),
         [Rule::M6]
     );
 }
@@ -136,17 +125,22 @@ fn s12_gives_a_dense_copy_even_of_an_x_that_overlaps_itself() {
 #[test]
 fn casting_is_a_separate_call_that_strings_have_no_part_in() {
     let mut x = [0; 2];
-    assign_cast(
-        &mut x,
-        &dense(&[2]),
-        &text("1"),
-        &value_of(Dense::new(DType::U16, &[], &[300])),
-    )
-    .unwrap();
+    dense(&[2])
+        .at(&text("1"))
+        .assign_with(
+            &mut x,
+            &value_of(Dense::new(DType::U16, &[], &[300])),
+            &Options::default(),
+        )
+        .unwrap();
     assert_eq!(x, [0, 44]);
     let strings = Value::tensor(Meta::dense(DType::String, &[]), vec![0; 24]);
     assert_eq!(
-        broken(assign_cast(&mut x, &dense(&[2]), &text(""), &strings)),
+        broken(
+            dense(&[2])
+                .at(&text(""))
+                .assign_with(&mut x, &strings, &Options::default())
+        ),
         [Rule::A7]
     );
 }

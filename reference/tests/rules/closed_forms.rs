@@ -4,7 +4,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::subsequence;
 use proptest::test_runner::{FileFailurePersistence, RngSeed};
-use setitem_reference::{Attributes, DType, Dense, Item, Meta, Selector, Value, assign, numel};
+use setitem_reference::{Attributes, DType, Dense, Item, Meta, Selector, Value, numel};
 
 /// What `assign` reads as `x[selector]` into an array of this shape, if each element of the buffer is its own position.
 fn listed(x: &Meta, selector: &Selector, shape: &[usize]) -> Vec<usize> {
@@ -16,7 +16,7 @@ fn listed(x: &Meta, selector: &Selector, shape: &[usize]) -> Vec<usize> {
         selector: selector.clone(),
     };
     let (mut read, meta) = (vec![0xff; 2 * numel(shape)], Meta::dense(DType::U16, shape));
-    assign(&mut read, &meta, &Selector::ALL, &value).unwrap();
+    meta.at(&Selector::ALL).assign(&mut read, &value).unwrap();
     Vec::from_iter((0..numel(shape)).map(|k| DType::U16.load(&read, k) as usize))
 }
 

@@ -1,24 +1,25 @@
-use crate::{broken, dense, text};
-use setitem_reference::{DType, Dense, Meta, Rule, Scalar, gradient};
+use crate::{broken, dense, padded_if, text};
+use setitem_reference::{DType, Dense, Meta, Rule, Scalar};
 
 /// The gradient of a value of rank 0 that is broadcast over these terms.
 fn sum(dtype: DType, terms: &[Scalar]) -> Scalar {
     let bits: Vec<_> = terms.iter().map(|term| term.to_bits(dtype)).collect();
     let output = Dense::new(dtype, &[terms.len()], &bits);
-    let found = gradient(&output.bytes, &output.meta(), &text(""), &[]).unwrap();
+    let found = output
+        .meta()
+        .at(&text(""))
+        .gradient(&output.bytes, &[])
+        .unwrap();
     Scalar::from_bits(dtype.load(&found.value.bytes, 0), dtype)
 }
 
 #[test]
 fn g1_zeroes_the_selection_and_g2_sums_over_broadcast_axes() {
     let gradients = |index, value_shape| {
-        let found = gradient(
-            &[1, 2, 3, 4, 5, 6],
-            &dense(&[2, 3]),
-            &text(index),
-            value_shape,
-        )
-        .unwrap();
+        let found = dense(&[2, 3])
+            .at(&text(index))
+            .gradient(&[1, 2, 3, 4, 5, 6], value_shape)
+            .unwrap();
         assert_eq!(found.value.shape, value_shape);
         (found.x.bytes, found.value.bytes)
     };
@@ -76,22 +77,21 @@ fn g2_a_sum_starts_from_positive_zero() {
 #[test]
 fn g2_refusals() {
     assert_eq!(
-        broken(gradient(
-            &[1],
-            &Meta::dense(DType::Bool, &[1]),
-            &text(""),
-            &[]
-        )),
+        broken(
+            Meta::dense(DType::Bool, &[1])
+                .at(&text(""))
+                .gradient(&[1], &[])
+        ),
         [Rule::G2]
     );
     assert_eq!(
-        broken(gradient(&[1], &dense(&[1]), &text(""), &[2])),
+        broken(dense(&[1]).at(&text("")).gradient(&[1], &[2])),
         [Rule::S6]
     );
     let float8 = Meta::dense(DType::F8E5M2, &[1]);
-    assert_eq!(broken(gradient(&[1], &float8, &text(""), &[])), [Rule::G2]);
+    assert_eq!(broken(float8.at(&text("")).gradient(&[1], &[])), [Rule::G2]);
     assert_eq!(
-        broken(gradient(&[1], &dense(&[1]), &text("[1]"), &[])),
+        broken(dense(&[1]).at(&text("[1]")).gradient(&[1], &[])),
         [Rule::F2]
     );
 }
@@ -99,8 +99,8 @@ fn g2_refusals() {
 #[test]
 fn g3_only_the_write_that_stays_gets_the_gradient() {
     let gradients = |index, padded, value_shape: &[usize]| {
-        let (output, index) = (dense(&[2]), text(index));
-        let selected = output.at(&index).padded(padded);
+        let (output, index) = (dense(&[2]), padded_if(padded, index));
+        let selected = output.at(&index);
         let found = selected.gradient(&[3, 4], value_shape).unwrap();
         [found.x.bytes, found.value.bytes]
     };

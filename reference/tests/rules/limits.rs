@@ -1,7 +1,7 @@
 //! Input that is vast gets its answer at once, in little memory.
 
 use crate::{broken, bytes, dense, strided, text, written};
-use setitem_reference::{Item, Rule, Selector, Value, assign, assigned, gradient, parse_index};
+use setitem_reference::{Item, Rule, Selector, Value, parse_index};
 
 const VAST: usize = 1 << 60;
 
@@ -51,20 +51,20 @@ fn vast_axes_are_not_listed() {
     }
     let empty = dense(&[0, VAST]);
     assert_eq!(
-        assign(&mut [], &empty, &text("[]"), &part_of_long("")),
+        empty.at(&text("[]")).assign(&mut [], &part_of_long("")),
         Ok(())
     );
-    assert_eq!(broken(gradient(&[], &empty, &text(""), &[])), []);
+    assert_eq!(broken(empty.at(&text("")).gradient(&[], &[])), []);
 }
 
 #[test]
 fn a5_a_result_too_large_for_memory_is_an_error() {
     let (long, value) = (strided(&[VAST], &[0], 0), bytes(&[], &[9]));
     assert_eq!(
-        broken(assigned(&[0], &long, &text("0"), &value)),
+        broken(long.at(&text("0")).assigned(&[0], &value)),
         [Rule::A5]
     );
-    let of_a_vast_value = gradient(&[], &dense(&[0, VAST]), &text(""), &[VAST]);
+    let of_a_vast_value = dense(&[0, VAST]).at(&text("")).gradient(&[], &[VAST]);
     assert_eq!(broken(of_a_vast_value), [Rule::A5]);
 }
 

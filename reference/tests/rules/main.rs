@@ -10,10 +10,11 @@ mod limits;
 mod metadata;
 mod opaque;
 mod partitions;
+mod scaling;
 mod tensors;
 mod updates;
 
-use setitem_reference::{DType, Dense, Meta, Result, Rule, Selector, Value, assign, numel};
+use setitem_reference::{DType, Dense, Meta, Result, Rule, Scalar, Selector, Value, numel};
 
 fn dense(shape: &[usize]) -> Meta {
     Meta::dense(DType::U8, shape)
@@ -34,6 +35,23 @@ fn counting(len: usize) -> Vec<u8> {
 
 fn text(index: &str) -> Selector {
     Selector::Text(index.into())
+}
+
+fn padded_if(padded: bool, index: &str) -> Selector {
+    if padded {
+        text(index).padded()
+    } else {
+        text(index)
+    }
+}
+
+fn list(dtype: DType, numbers: &[f64]) -> Dense {
+    let convert = |&number: &f64| Scalar::Float(number).to_bits(dtype);
+    Dense::new(
+        dtype,
+        &[numbers.len()],
+        &Vec::from_iter(numbers.iter().map(convert)),
+    )
 }
 
 fn bytes(shape: &[usize], elements: &[u8]) -> Value {
@@ -58,7 +76,7 @@ fn read(shape: &[usize], index: &str) -> Result<(Vec<usize>, Vec<usize>)> {
 /// All of such an `x` after `x[index] = value`. It checks E2 on the way.
 fn written(shape: &[usize], index: &str, value: &Value) -> Result<Vec<u8>> {
     let mut x = counting(numel(shape));
-    let outcome = assign(&mut x, &dense(shape), &text(index), value);
+    let outcome = dense(shape).at(&text(index)).assign(&mut x, value);
     assert!(outcome.is_ok() || x == counting(x.len()), "E2");
     outcome.map(|()| x)
 }

@@ -1,15 +1,12 @@
-use crate::{broken, dense, text};
+use crate::{broken, dense, padded_if, text};
 use setitem_reference::Rule;
 
 /// For each piece of a line in chunks of 3, 3 and 1: its chunk, its writes, and whether it covers the chunk.
 type Pieces = Vec<(usize, Vec<(usize, usize)>, bool)>;
 
 fn pieces(index: &str, padded: bool, value_len: usize) -> Pieces {
-    let (x, index) = (dense(&[7]), text(index));
-    let pieces = x
-        .at(&index)
-        .padded(padded)
-        .split(&[vec![3, 3, 1]], &[value_len]);
+    let (x, index) = (dense(&[7]), padded_if(padded, index));
+    let pieces = x.at(&index).split(&[vec![3, 3, 1]], &[value_len]);
     let flat = pieces.unwrap().into_iter().map(|(chunk, piece)| {
         let writes = piece.writes.iter().map(|(to, from)| (to[0], from[0]));
         (chunk[0], writes.collect(), piece.covers_chunk)

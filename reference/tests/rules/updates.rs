@@ -1,15 +1,9 @@
-//! Accumulating, padding, masks, scales and reading into a new tensor.
+//! Accumulating, padding, masks, and reading into a new tensor.
 
-use crate::{broken, bytes, dense, text, value_of};
+use crate::{broken, bytes, dense, list, text, value_of};
 use setitem_reference::DType::{self, *};
 use setitem_reference::Reduction::{self, *};
-use setitem_reference::{Bits, Dense, Result, Rule, Scalar, Selector, Value};
-
-fn list(dtype: DType, numbers: &[f64]) -> Dense {
-    let convert = |&number: &f64| Scalar::Float(number).to_bits(dtype);
-    let bits: Vec<Bits> = numbers.iter().map(convert).collect();
-    Dense::new(dtype, &[numbers.len()], &bits)
-}
+use setitem_reference::{Dense, Options, Result, Rule, Selector, Value};
 
 /// The first number, after each of the others is accumulated into it.
 fn fold(dtype: DType, op: Reduction, numbers: &[f64]) -> Result<Dense> {
@@ -79,42 +73,30 @@ fn u4_the_mask_broadcasts_and_the_value_is_not_packed() {
 }
 
 #[test]
-fn c6_the_product_is_made_in_float32_unless_a_side_is_float64() {
-    let scaled = |from, number, scale, to| {
-        let (mut x, value) = (list(to, &[0.0]), value_of(list(from, &[number])));
-        let meta = x.meta();
-        meta.at(&Selector::ALL)
-            .assign_scaled(&mut x.bytes, &value, scale)
-            .map(|()| x)
+fn u4_a_mask_skips_positions_of_any_selection_and_reduction() {
+    let masked = |index, options: Options| {
+        let (mut x, value) = ([1, 1], bytes(&[4], &[2, 4, 8, 16]));
+        let options = options.mask(list(Bool, &[1.0, 1.0, 0.0, 0.0]));
+        let outcome = dense(&[2])
+            .at(&text(index))
+            .assign_with(&mut x, &value, &options);
+        (x, broken(outcome))
     };
-    for (from, number, scale, to, result) in [
-        (F32, 1.0, 0.5, F8E4M3, 0.5),
-        (F32, 1000.0, 0.5, F8E4M3, 448.0),
-        (F8E4M3, 448.0, 2.0, BF16, 896.0),
-        (I32, 16_777_217.0, 1.0, I32, 16_777_216.0),
-        (I32, 16_777_217.0, 1.0, F64, 16_777_217.0),
-        (F64, 16_777_217.0, 1.0, I32, 16_777_217.0),
-        (F32, 1.0, 0.1, F64, 0.1),
-        (F32, 1.0, 1e300, F32, f64::INFINITY),
-        (F32, 0.9, 1.0, I8, 1.0),
-        (F32, -0.9, 1.0, I8, -1.0),
-        (F32, 3.0, 0.5, I8, 2.0),
-        (F32, 5.0, 0.5, I8, 2.0),
-        (F32, 127.5, 1.0, I8, 127.0),
-        (F32, f64::NAN, 1.0, U8, 0.0),
-        (F32, 1.0, 0.25, Bool, 1.0),
-        (Bool, 1.0, -2.5, I8, -2.0),
-    ] {
-        assert_eq!(scaled(from, number, scale, to), Ok(list(to, &[result])));
-    }
-    assert_eq!(broken(scaled(Complex64, 1.0, 1.0, F32)), [Rule::C6]);
-    assert_eq!(broken(scaled(F32, 1.0, 1.0, Complex64)), [Rule::C6]);
+    assert_eq!(masked("[0, 0, 0, 1]", Options::default()), ([4, 1], vec![]));
+    assert_eq!(
+        masked("[0, 0, 0, 1]", Options::default().reduce(Add)).0,
+        [7, 1]
+    );
+    assert_eq!(
+        masked("[0, 0, 0, 2]", Options::default()),
+        ([1, 1], vec![Rule::F2])
+    );
 }
 
 #[test]
 fn f5_an_entry_outside_the_axis_is_neither_written_nor_read() {
-    let (mut x, meta, slots) = ([1, 2, 3], dense(&[3]), text("[1, -1, 3]"));
-    let selected = meta.at(&slots).padded(true);
+    let (mut x, meta, slots) = ([1, 2, 3], dense(&[3]), text("[1, -1, 3]").padded());
+    let selected = meta.at(&slots);
     assert_eq!(selected.take(&x).unwrap().bytes, [2, 0, 0]);
     selected.assign(&mut x, &bytes(&[3], &[7, 8, 9])).unwrap();
     assert_eq!(x, [1, 7, 3]);
@@ -123,12 +105,7 @@ fn f5_an_entry_outside_the_axis_is_neither_written_nor_read() {
         [Rule::S6]
     );
 
-    let take = |shape: &[usize], index| {
-        dense(shape)
-            .at(&text(index))
-            .padded(true)
-            .take(&[1, 2, 3, 4])
-    };
+    let take = |shape: &[usize], index| dense(shape).at(&text(index).padded()).take(&[1, 2, 3, 4]);
     assert_eq!(take(&[2, 2], "-1, [0, -1]").unwrap().bytes, [3, 0]);
     assert_eq!(take(&[2, 2], "[0, 9], [9, 0]").unwrap().bytes, [0, 0]);
     assert_eq!(take(&[0, 2], "[0]").unwrap().bytes, [0, 0]);

@@ -14,6 +14,7 @@ from .._protocol import Subject
 
 FEATURES = ["attributes", "index", "arrays", "strides", "negative_strides", "aliasing", "casts", "errors", "large"]
 FEATURES += ["accumulate", "ordered_updates", "assign_where", "assign_scaled", "take", "fill"]
+FEATURES += ["assign_with", "masked_updates"]
 # There `ufunc.at` reads outside its own memory.
 SKIPS = ["U1 more axes than the target"]
 POSITION_TYPES = ["int64", "int32", "int16", "int8", "uint64", "uint32", "uint16", "uint8"]
@@ -37,6 +38,22 @@ def indices(case: Case) -> tuple[tuple[Any, ...], tuple[Any, ...] | None]:
     return as_view(index) if case.operation == "assign_where" else index, None if source is None else as_view(source)
 
 
+def terms(case: Case) -> str:
+    return spell.terms(case, "{}.astype('{}')".format, "np.float64({})".format)
+
+
+def any_write(case: Case) -> list[str]:
+    """No one call takes all of its parts, so the index is turned into places in a flat x."""
+    lines = ["flat, places = x.flatten(), np.asarray(np.arange(x.size).reshape(x.shape)[{index}])"]
+    lines += ["terms, kept = np.empty(places.shape, x.dtype), np.ones(places.shape, bool)"]
+    lines += [f"terms[...] = np.asarray({terms(case)})", *(["kept[...] = mask"] if "mask" in case.options else [])]
+    if reduction := case.options.get("reduction"):
+        lines.append(f"np.{reduction}.at(flat, places[kept], terms[kept])")
+    else:
+        lines.append("flat[places[kept]] = terms[kept]")
+    return [*lines, "x[...] = flat.reshape(x.shape)"]
+
+
 def statements(case: Case) -> list[str]:
     match case.operation:
         case "accumulate":
@@ -44,9 +61,9 @@ def statements(case: Case) -> list[str]:
         case "assign_where":
             return ["np.copyto(x[{index}], {value}, where=mask)"]
         case "assign_scaled":
-            working, scale = case.working_dtype(), spell.scalar(float(case.request["scale"]))
-            finish = "np.rint" if "int" in case.x.dtype else ""
-            return [f"x[{{index}}] = np.asarray({finish}({{value}}.astype('{working}') * np.{working}({scale})))"]
+            return [f"x[{{index}}] = np.asarray({terms(case)})"]
+        case "assign_with":
+            return any_write(case)
         case "fill":
             return [f"x[{{index}}] = {spell.scalar(case.scalar())}"]
         case "take":
@@ -58,9 +75,8 @@ def statements(case: Case) -> list[str]:
 def run(case: Case) -> list[Json]:
     index, source = indices(case)
     names = {"np": np, "x": case.x.over(case.memory), "index": index, "source": source}
-    if case.has_tensor:
-        names["value"] = case.value.over(case.value_memory())
-    if case.operation == "assign_where":
+    names |= {name: layout.over(memory) for name, (layout, memory) in case.tensors().items()}
+    if "mask" in case.options:
         names["mask"] = case.mask()
     try:
         result = spell.execute(statements(case), names)

@@ -26,7 +26,7 @@ DTYPES = [
     *ML_DTYPES,
 ]
 FEATURES = ["attributes", "index", "arrays", "strides", "aliasing", "casts", "gradients", "errors"]
-FEATURES += ["accumulate", "assign_where", "assign_scaled", "take", "array_gradients"]
+FEATURES += ["accumulate", "assign_where", "assign_scaled", "take", "array_gradients", "assign_with", "masked_updates"]
 REDUCTIONS = {"multiply": "prod", "minimum": "amin", "maximum": "amax"}
 ERRORS = (IndexError, ValueError, TypeError, RuntimeError, OverflowError, SystemError)
 
@@ -51,23 +51,33 @@ def on_device(index: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(torch.tensor(item) if isinstance(item, np.ndarray) else item for item in index)
 
 
+def terms(case: Case) -> str:
+    return spell.terms(case, "{}.to(torch.{})".format, "torch.tensor({}, dtype=torch.float64)".format)
+
+
+def any_write(case: Case) -> list[str]:
+    """The calls that accumulate take no slices and no mask, so the index is turned into places in a flat x."""
+    lines = ["flat, places = x.flatten().clone(), torch.arange(x.numel()).view(x.shape)[{index}]"]
+    lines += ["terms = x.new_empty(places.shape)", f"terms[...] = {terms(case)}"]
+    if "mask" in case.options:
+        lines += ["kept = torch.empty(places.shape, dtype=torch.bool)", "kept[...] = mask"]
+        lines.append("places, terms = places[kept], terms[kept]")
+    reduction = case.options.get("reduction")
+    if reduction in REDUCTIONS:
+        lines.append(f"flat.scatter_reduce_(0, places.flatten(), terms.flatten(), '{REDUCTIONS[reduction]}')")
+    else:
+        lines.append(f"flat.index_put_((places,), terms, accumulate={reduction == 'add'})")
+    return [*lines, "x[...] = flat.view(x.shape)"]
+
+
 def statements(case: Case) -> list[str]:
     match case.operation:
-        case "accumulate":
-            # These calls take no slices, so the index is turned into places in a flat x.
-            lines = ["flat, places = x.flatten().clone(), torch.arange(x.numel()).view(x.shape)[{index}]"]
-            lines += ["spread = x.new_empty(places.shape)", "spread[...] = {value}"]
-            if reduction := REDUCTIONS.get(case.request["reduction"]):
-                lines.append(f"flat.scatter_reduce_(0, places.flatten(), spread.flatten(), '{reduction}')")
-            else:
-                lines.append("flat.index_put_((places,), spread, accumulate=True)")
-            return [*lines, "x[...] = flat.view(x.shape)"]
+        case "accumulate" | "assign_with":
+            return any_write(case)
         case "assign_where":
             return ["x[{index}] = torch.where(mask, {value}, x[{index}])"]
         case "assign_scaled":
-            working, scale = case.working_dtype(), spell.scalar(float(case.request["scale"]))
-            product = f"{{value}}.to(torch.{working}) * torch.tensor({scale}, dtype=torch.float64).to(torch.{working})"
-            return [f"x[{{index}}] = ({product}){'.round()' if 'int' in case.x.dtype else ''}.to(x.dtype)"]
+            return [f"x[{{index}}] = {terms(case)}.to(x.dtype)"]
         case "take":
             return ["x = x[{index}]"]
         case _:
@@ -78,9 +88,9 @@ def apply(case: Case) -> list[Json]:
     buffer, source = upload(case.memory, case.x.dtype), case.source()
     names = {"torch": torch, "x": view(buffer, case.x), "index": on_device(case.index())}
     names["source"] = None if source is None else on_device(source)
-    if case.operation != "take":
-        names["value"] = view(buffer if case.value_in_x else upload(case.value_memory(), case.value.dtype), case.value)
-    if case.operation == "assign_where":
+    for name, (layout, memory) in case.tensors().items():
+        names[name] = view(buffer if memory is case.memory else upload(memory, layout.dtype), layout)
+    if "mask" in case.options:
         names["mask"] = torch.tensor(case.mask())
     try:
         result = spell.execute(statements(case), names)

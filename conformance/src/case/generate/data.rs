@@ -17,14 +17,15 @@ pub(super) enum Content {
     SmallIntegers,
     /// Numbers in `0..128` with a fraction.
     Fractions,
+    /// Numbers in `-2..2` that use every digit, as scales do.
+    Moderate,
     /// Ties, limits, NaNs and the like.
     Edges,
-    /// The ties of this float8 or integer type, and the numbers next to them.
+    /// The ties of this type of 8 or 16 bits, and the numbers next to them.
     Ties(DType),
 }
 
 const EDGE_FLOATS: &[f64] = &[
-    -0.0,
     0.5,
     -0.5,
     -1.0,
@@ -102,9 +103,15 @@ fn element(rng: &mut SplitMix64, dtype: DType, content: Content) -> Bits {
     let scalar = match content {
         Content::SmallIntegers => Scalar::Int(below(9).into()),
         Content::Fractions => Scalar::Float(below(127 << 20) as f64 / f64::from(1 << 20)),
+        Content::Moderate => Scalar::Float(below(1 << 53) as f64 / (1u64 << 51) as f64 - 2.0),
         Content::Ties(narrow) => {
-            let below_greatest =
-                below(0x7b + 3 * u64::from(narrow == DType::F8E4M3)) + 0x80 * below(2);
+            let greatest = match narrow {
+                DType::F16 => 0x7bff,
+                DType::BF16 => 0x7f7f,
+                DType::F8E4M3 => 0x7e,
+                _ => 0x7b,
+            };
+            let below_greatest = below(greatest) + (below(2) << (8 * narrow.size() - 1));
             let real = |bits: u64| cast(bits.into(), narrow, DType::F64) as u64;
             let [low, high] = [0, 1].map(|up| f64::from_bits(real(below_greatest + up)));
             let tie = Scalar::Float((low + high) / 2.0).to_bits(dtype);
@@ -121,6 +128,7 @@ fn element(rng: &mut SplitMix64, dtype: DType, content: Content) -> Bits {
                 + Bits::from(payload)
                 + (Bits::from(below(2)) << (8 * dtype.size() - 1));
         }
+        _ if dtype.is_float() && below(16) == 0 => Scalar::Float(-0.0),
         _ if dtype.is_float() && below(3) == 0 => {
             Scalar::Float(EDGE_FLOATS[below(EDGE_FLOATS.len() as u64) as usize])
         }

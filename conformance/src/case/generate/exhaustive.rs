@@ -3,7 +3,9 @@
 use crate::base::DTYPES;
 use crate::base::element::{VALUE_START, X_START, buffer_of, counting};
 use crate::case::{Case, Operation};
-use setitem_reference::{DType, Item, Meta, Reduction, Selector, Value, lower, numel};
+use setitem_reference::{
+    DType, Dense, Factor, Item, Meta, Options, Reduction, Scalar, Selector, Value, lower, numel,
+};
 
 const DTYPE: DType = DType::I32;
 
@@ -21,7 +23,7 @@ impl Digits {
 /// How many numbers a family has, and the case for each. Numbers that repeat a case give none.
 type Family = (u64, fn(&mut Digits) -> Option<Case>);
 
-const FAMILIES: [Family; 7] = [
+const FAMILIES: [Family; 8] = [
     (6 * 18 * 18 * 10 * 2, one_slice),
     (SHAPES * INDICES * 2 * 3, index_structure),
     (8 * 8 * (8 * 8) * (8 * 8), self_assignment),
@@ -29,6 +31,7 @@ const FAMILIES: [Family; 7] = [
     (9 * 17 * 2, float8_cast),
     (9 * 8, scaled_to_integer),
     (3 * 4, byte_update),
+    (3 * 5 * 5 * 4 * 4 * 2 * 5, every_option),
 ];
 
 pub(crate) fn count() -> u64 {
@@ -194,4 +197,54 @@ fn byte_update(digits: &mut Digits) -> Option<Case> {
     let value = Value::tensor(Meta::dense(dtype, &[256, 1]), bytes);
     let operation = Operation::Accumulate(reduction, value);
     Some(Case::new(x, memory, Selector::ALL, operation))
+}
+
+/// Every choice of scale, offset, mask and reduction, on each kind of selection of a square.
+fn every_option(digits: &mut Digits) -> Option<Case> {
+    use DType::*;
+    let (from, to) = (
+        [U8, F32, BF16][digits.take(3)],
+        [F32, F64, F16, I8, F8E4M3][digits.take(5)],
+    );
+    let rows = |entries: [i64; 3]| Selector::Index(vec![Item::Array(vec![3], entries.to_vec())]);
+    let (selector, source) = match digits.take(5) {
+        0 => (Selector::ALL, Selector::ALL),
+        1 => (rows([2, 0, 2]), Selector::ALL),
+        2 => (rows([1, -1, 1]).padded(), Selector::ALL),
+        3 => (Selector::ALL, rows([2, 0, 2])),
+        _ => (Selector::ALL, rows([1, -1, 1]).padded()),
+    };
+    let mut factor = |numbers: [f64; 3]| {
+        let shape: &[usize] = match digits.take(4) {
+            0 => return None,
+            1 => return Some(Factor::Number(numbers[0])),
+            2 => &[3],
+            _ => &[3, 1],
+        };
+        let buffer = Some(buffer_of(
+            F32,
+            numbers.map(|n| Scalar::Float(n).to_bits(F32)),
+        ));
+        let meta = Meta::dense(F32, shape);
+        Some(Factor::Tensor { meta, buffer })
+    };
+    let options = Options {
+        scale: factor([0.5, -1.7, 3.1]),
+        offset: factor([-2.3, 0.1, 7.0]),
+        mask: (digits.take(2) == 1)
+            .then(|| Dense::new(Bool, &[3, 3], &[1, 0, 1, 1, 1, 0, 0, 1, 1])),
+        reduction: Reduction::ALL.get(digits.take(5)).copied(),
+    };
+    let value = Value::Tensor {
+        meta: Meta::dense(from, &[3, 3]),
+        buffer: Some(counting(from, 3, 9)),
+        selector: source,
+    };
+    let (x, memory) = (Meta::dense(to, &[3, 3]), counting(to, X_START, 9));
+    Some(Case::new(
+        x,
+        memory,
+        selector,
+        Operation::AssignWith(options, value),
+    ))
 }

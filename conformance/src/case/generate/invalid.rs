@@ -3,9 +3,17 @@
 use crate::base::dice::Dice;
 use crate::base::element::{VALUE_START, X_START, counting};
 use crate::case::{Case, Operation};
-use setitem_reference::{Attributes, DType, Item, Meta, Scalar, Selector, Value, numel};
+use setitem_reference::{
+    Attributes, DType, Factor, Item, Meta, Options, Scalar, Selector, Value, numel,
+};
 
 pub(super) fn spoil(dice: &mut Dice, case: &mut Case) {
+    if let Some(Options { scale, offset, .. }) = case.options_mut()
+        && let Some(Factor::Tensor { meta, buffer }) = [scale, offset][dice.below(2)]
+        && dice.one_in(2)
+    {
+        return spoil_factor(dice, meta, buffer);
+    }
     match (dice.below(8), case.value_mut()) {
         (0, Some(Value::Tensor { meta, selector, .. })) if *selector != Selector::ALL => {
             spoil_selector(dice, selector, &meta.shape);
@@ -29,6 +37,23 @@ pub(super) fn too_many_positions(dice: &mut Dice, dtype: DType) -> Case {
     };
     let selector = Selector::Index((0..5).map(along).collect());
     Case::new(x, counting(dtype, X_START, 2), selector, operation)
+}
+
+fn spoil_factor(dice: &mut Dice, meta: &mut Meta, buffer: &mut Option<Vec<u8>>) {
+    let (mut dtype, mut shape) = (meta.dtype, meta.shape.clone());
+    match dice.below(4) {
+        _ if !is_modest(&shape) => return,
+        0 => return spoil_layout(dice, meta),
+        1 => dtype = dice.pick(DType::NUMERIC),
+        _ => spoil_shape(dice, &mut shape),
+    }
+    *buffer = Some(counting(dtype, VALUE_START, numel(&shape)));
+    *meta = Meta::dense(dtype, &shape);
+}
+
+/// An earlier edit may have put a huge extent beside a zero, which the next could remove.
+fn is_modest(shape: &[usize]) -> bool {
+    numel(&shape.iter().map(|&n| n.max(1)).collect::<Vec<_>>()) < 1 << 16
 }
 
 fn spoil_layout(dice: &mut Dice, meta: &mut Meta) {
@@ -60,17 +85,14 @@ fn spoil_shape(dice: &mut Dice, shape: &mut Vec<usize>) {
 }
 
 fn spoil_value(dice: &mut Dice, case: &mut Case) {
-    // An earlier edit may have put a huge extent beside a zero, which this one could remove.
-    let modest =
-        |shape: &Vec<usize>| numel(&shape.iter().map(|&n| n.max(1)).collect::<Vec<_>>()) < 1 << 16;
-    if let Operation::AssignWhere(mask, _) = &mut case.operation
+    if let Some(mask) = case.mask_mut()
         && dice.one_in(2)
-        && modest(&mask.shape)
+        && is_modest(&mask.shape)
     {
         spoil_shape(dice, &mut mask.shape);
         return mask.bytes.resize(numel(&mask.shape), 1);
     }
-    let Some(mut shape) = case.value_shape().filter(modest) else {
+    let Some(mut shape) = case.value_shape().filter(|shape| is_modest(shape)) else {
         return;
     };
     let mut dtype = case.source().map_or(case.x.dtype, |(meta, _)| meta.dtype);
@@ -98,7 +120,7 @@ fn spoil_value(dice: &mut Dice, case: &mut Case) {
 fn spoil_selector(dice: &mut Dice, selector: &mut Selector, shape: &[usize]) {
     match selector {
         Selector::Attributes(attributes) => spoil_attributes(dice, attributes, shape.len()),
-        Selector::Index(items) => spoil_index(dice, items, shape),
+        Selector::Index(items) | Selector::Padded(items) => spoil_index(dice, items, shape),
         Selector::Text(text) => {
             let junk = [
                 ",,",

@@ -4,6 +4,7 @@ mod data;
 pub(crate) mod exhaustive;
 mod invalid;
 mod layout;
+mod options;
 pub(crate) mod selection;
 mod sharpen;
 mod update;
@@ -43,13 +44,15 @@ pub enum Focus {
     Casts,
     /// Accumulating, padding, masks that broadcast, scales, fills, float8, and reading and gradients with arrays.
     Updates,
+    /// [`Operation::AssignWith`]: any of a scale, an offset, a mask and a reduction together, and scaled reads.
+    Options,
 }
 
 /// What a valid case is made from.
 struct Recipe {
     job: Job,
     dtype: DType,
-    /// That of a value that is cast or gathered, if it is chosen already.
+    /// That of a value that is cast or read through an index, if it is chosen already.
     from: Option<DType>,
     content: Content,
     arrays: Arrays,
@@ -116,6 +119,7 @@ impl Case {
         };
         let mut case = match focus {
             Focus::Updates => update::case(dice, size, dtypes),
+            Focus::Options => options::case(dice, size, dtypes),
             _ => {
                 let recipe = recipe(dice, size, focus, dtypes);
                 valid_case(dice, recipe, size, focus, dtypes)
@@ -192,12 +196,12 @@ fn valid_case(dice: &mut Dice, recipe: Recipe, size: Size, focus: Focus, dtypes:
         content,
         ..
     } = recipe;
+    let from = recipe
+        .from
+        .map_or(dtype, |from| allowed(dice, from, dtypes));
     let mut shape = layout::shape(dice, size);
     let gathered = (job == Gather).then(|| {
         let selector = Selector::Index(selection::index_with_arrays(dice, &shape, size));
-        let from = recipe
-            .from
-            .map_or(dtype, |from| allowed(dice, from, dtypes));
         value::separate(dice, from, &shape, selector, size, content)
     });
     if let Some(Ok(read)) = gathered.as_ref().map(Value::shape) {
@@ -271,7 +275,7 @@ fn valid_case(dice: &mut Dice, recipe: Recipe, size: Size, focus: Focus, dtypes:
                     buffer: None,
                     selector,
                 },
-                _ => value::separate(dice, dtype, &shape, selector, size, content),
+                _ => value::separate(dice, from, &shape, selector, size, content),
             })
         }
     };

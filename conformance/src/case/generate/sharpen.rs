@@ -20,6 +20,13 @@ pub(super) fn sharpen(dice: &mut Dice, case: &mut Case) {
                 scatter_nans(dice, dtype, own);
             }
         }
+        Operation::AssignCast(value)
+            if matches!(dtype, DType::F16 | DType::BF16) && dice.one_in(2) =>
+        {
+            if let Some((from, own)) = own_floats(value) {
+                *own = buffer(dice, from, own.len() / from.size(), Content::Ties(dtype));
+            }
+        }
         Operation::AssignScaled(scale, value)
             if dtype.size() == 1 && moves_ties(*scale) && !dice.one_in(3) =>
         {

@@ -4,7 +4,7 @@ use super::data::Content::{self, Edges, Fractions, Random, Raw, SmallIntegers, T
 use super::{Arrays, Focus, Job, Recipe, Size, allowed, data, selection, valid_case, value};
 use crate::base::DTYPES;
 use crate::base::dice::Dice;
-use crate::case::selector::{has_arrays, item_axes};
+use crate::case::selector::item_axes;
 use crate::case::{Case, Operation};
 use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{RngCore, SeedableRng};
@@ -44,23 +44,15 @@ pub(super) fn case(dice: &mut Dice, size: Size, dtypes: &[DType]) -> Case {
             Operation::Accumulate(reduction, value)
         }
         (Where, Some(value)) => Operation::AssignWhere(mask(dice, &case), value),
-        (Scaled, Some(value)) => {
-            let scales = if dice.one_in(8) { ODD_SCALES } else { SCALES };
-            let scale = dice.pick(scales);
-            Operation::AssignScaled(dice.pick(&[scale, (scale as f32).into()]), value)
-        }
-        (Fill, _) => Operation::Fill(Value::Scalars {
-            shape: Vec::new(),
-            scalars: vec![data::near_limit(dice, case.x.dtype)],
-        }),
+        (Scaled, Some(value)) => Operation::AssignScaled(scale(dice), value),
+        (Fill, _) => Operation::Fill(Value::scalar(data::near_limit(dice, case.x.dtype))),
         (Take, _) => Operation::Take,
         _ => case.operation,
     };
-    let reads_arrays = case.source().is_some_and(|(_, source)| has_arrays(source));
-    if kind == Padded || ((has_arrays(&case.selector) || reads_arrays) && dice.one_in(3)) {
-        pad(dice, &mut case);
+    match kind == Padded || dice.one_in(3) {
+        true => padded(dice, case),
+        false => case,
     }
-    case
 }
 
 fn recipe(dice: &mut Dice, kind: Kind, dtypes: &[DType]) -> Recipe {
@@ -119,7 +111,13 @@ fn recipe(dice: &mut Dice, kind: Kind, dtypes: &[DType]) -> Recipe {
     }
 }
 
-fn mask(dice: &mut Dice, case: &Case) -> Dense {
+pub(super) fn scale(dice: &mut Dice) -> f64 {
+    let scales = if dice.one_in(8) { ODD_SCALES } else { SCALES };
+    let scale = dice.pick(scales);
+    dice.pick(&[scale, (scale as f32).into()])
+}
+
+pub(super) fn mask(dice: &mut Dice, case: &Case) -> Dense {
     let shape = value::broadcastable(dice, &case.target_shape().unwrap_or_default(), true);
     let rng = &mut SplitMix64::seed_from_u64(dice.seed());
     let entries = selection::mask(dice, rng, numel(&shape));
@@ -131,17 +129,18 @@ fn mask(dice: &mut Dice, case: &Case) -> Dense {
 }
 
 /// Puts padding into the index arrays of both sides. Now and then an axis that they index has no elements at all.
-fn pad(dice: &mut Dice, case: &mut Case) {
-    case.padded = true;
+pub(super) fn padded(dice: &mut Dice, case: Case) -> Case {
+    let mut case = case.padded();
     let may_be_empty = !case.is_aliased();
     pad_arrays(dice, &mut case.selector, &mut case.x.shape, may_be_empty);
     if let Some(Value::Tensor { meta, selector, .. }) = case.value_mut() {
         pad_arrays(dice, selector, &mut meta.shape, may_be_empty);
     }
+    case
 }
 
 fn pad_arrays(dice: &mut Dice, selector: &mut Selector, shape: &mut [usize], may_be_empty: bool) {
-    let Selector::Index(items) = selector else {
+    let Selector::Padded(items) = selector else {
         return;
     };
     let (axes, rng) = (

@@ -4,7 +4,7 @@ use super::selectors::is_huge;
 use super::{Edit, edit, memory, updates, values};
 use crate::case::Case;
 use crate::case::generate::reach;
-use crate::case::selector::{count_of, item_axes, spelled_out};
+use crate::case::selector::{count_of, item_axes, items_mut, spelled_out};
 use setitem_reference::{Item, Meta, Selector, Value, for_each_coordinate};
 
 pub(super) fn halvings(case: &Case) -> Vec<Edit> {
@@ -53,9 +53,7 @@ pub(super) fn edits(case: &Case) -> Vec<Edit> {
 
 /// Selects two elements in place of none, since one alone hides most faults.
 fn fill_empty_slice(case: &mut Case) -> Option<()> {
-    let (mut shape, Selector::Index(items)) = (case.x.shape.clone(), &mut case.selector) else {
-        return None;
-    };
+    let (mut shape, items) = (case.x.shape.clone(), items_mut(&mut case.selector)?);
     let axes = item_axes(items, shape.len());
     let is_empty = |(item, axis): &(&mut Item, usize)| {
         matches!(item, Item::Slice(..))
@@ -68,7 +66,7 @@ fn fill_empty_slice(case: &mut Case) -> Option<()> {
     memory::start_afresh(case, &shape)
 }
 
-/// Gives `length` to each empty axis of the target, the value and the mask, for a fault in how their shapes meet.
+/// Gives `length` to each empty axis of the target, the value and the other operands, for a fault in how their shapes meet.
 pub(super) fn fill_empty_axes(case: &mut Case, length: usize) -> Option<()> {
     let filled = |shape: Vec<usize>| {
         let extents = shape.iter().map(|&n| if n == 0 { length } else { n });
@@ -81,7 +79,7 @@ pub(super) fn fill_empty_axes(case: &mut Case, length: usize) -> Option<()> {
     };
     // Either may have no empty axis.
     fill(case);
-    updates::on_mask(case, fill);
+    updates::on_each_operand(case, fill);
     memory::whole(case, &target)
 }
 
@@ -99,7 +97,7 @@ fn on_x(case: &mut Case, change: impl Fn(&mut Meta, &mut Selector) -> Option<()>
         Some(Value::Tensor { buffer: None, .. }) => return Some(()),
         _ => {}
     }
-    if old.check_source(bytes).is_ok() && !old.shape.contains(&0) {
+    if !case.has_factor_in_x() && old.check_source(bytes).is_ok() && !old.shape.contains(&0) {
         case.memory
             .truncate(bytes - (reach(&old) - reach(&case.x)) * old.dtype.size());
     }
@@ -195,7 +193,7 @@ fn follow(
                     .for_each(shift);
             }
         }
-        Selector::Index(items) => {
+        Selector::Index(items) | Selector::Padded(items) => {
             let firsts = item_axes(items, rank);
             let on_axis =
                 |(item, first): &(&mut Item, usize)| (*first..first + item.axes()).contains(&axis);
@@ -251,7 +249,7 @@ pub(super) fn remove(meta: &mut Meta, selector: &mut Selector, axis: usize) -> O
                 .chain(&mut a.none_axes);
             named.filter(|a| **a > axis as i64).for_each(|a| *a -= 1);
         }
-        Selector::Index(items) => {
+        Selector::Index(items) | Selector::Padded(items) => {
             let mut all = spelled_out(items, rank);
             let firsts = item_axes(&all, rank);
             let k =

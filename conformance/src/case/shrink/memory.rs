@@ -3,12 +3,13 @@
 use super::{Edit, edit, is_affordable};
 use crate::base::element::{VALUE_START, X_START, buffer_of, counting};
 use crate::case::generate::reach;
+use crate::case::selector::like;
 use crate::case::{Case, Operation};
 use setitem_reference::{Dense, Item, Meta, Selector, Value, for_each_coordinate, numel};
 
 type Plan = fn(&Meta) -> Vec<isize>;
 
-fn dense(meta: &Meta) -> Vec<isize> {
+pub(super) fn dense(meta: &Meta) -> Vec<isize> {
     Meta::dense(meta.dtype, &meta.shape).strides
 }
 
@@ -65,7 +66,7 @@ fn move_x(case: &mut Case, plan: Plan, guards: (usize, usize)) -> Option<()> {
     replace_x(case, new)
 }
 
-fn move_value(case: &mut Case, plan: Plan, guards: (usize, usize)) -> Option<()> {
+pub(super) fn move_value(case: &mut Case, plan: Plan, guards: (usize, usize)) -> Option<()> {
     match case.value_mut()? {
         Value::Tensor {
             meta,
@@ -154,14 +155,24 @@ fn trim_shared(case: &mut Case) -> Option<()> {
     )
 }
 
-/// Drops the shared memory that lies after both `x` and the value.
+/// Drops the shared memory that lies after every tensor in it.
 fn cut_shared_tail(case: &mut Case) -> Option<()> {
-    let (source, _) = case.source().filter(|_| case.is_aliased())?;
-    case.x
-        .check_source(case.memory.len())
-        .and(source.check_source(case.memory.len()))
-        .ok()?;
-    let len = reach(&case.x).max(reach(source));
+    let value = case.source().filter(|_| case.is_aliased());
+    let factors = case.factor_tensors().filter(|(_, buffer)| buffer.is_none());
+    let sharers = factors
+        .map(|(meta, _)| meta)
+        .chain(value.map(|(meta, _)| meta));
+    let reach = |meta: &Meta| {
+        meta.check_source(case.memory.len())
+            .ok()
+            .map(|()| reach(meta))
+    };
+    let len = sharers
+        .map(reach)
+        .collect::<Option<Vec<_>>>()?
+        .into_iter()
+        .max()?
+        .max(reach(&case.x)?);
     Some(
         case.memory
             .truncate(len.saturating_mul(case.x.dtype.size())),
@@ -247,12 +258,7 @@ pub(super) fn as_one_array(case: &mut Case) -> Option<()> {
     let x = Dense::read(&case.memory, &case.x)
         .ok()
         .filter(|_| !case.is_aliased())?;
-    let selection = x
-        .meta()
-        .at(&case.selector)
-        .padded(case.padded)
-        .select()
-        .ok()?;
+    let selection = case.selector.select(&x.meta()).ok()?;
     if selection.view().is_some() || !is_affordable(case, &x.shape) {
         return None;
     }
@@ -260,7 +266,10 @@ pub(super) fn as_one_array(case: &mut Case) -> Option<()> {
     for_each_coordinate(selection.shape(), |at| {
         entries.push(selection.find(at).map_or(-1, |position| position as i64))
     });
-    case.selector = Selector::Index(vec![Item::Array(selection.shape().to_vec(), entries)]);
+    case.selector = like(
+        &case.selector,
+        vec![Item::Array(selection.shape().to_vec(), entries)],
+    );
     case.x = Meta::dense(x.dtype, &[numel(&x.shape)]);
     Some(
         case.memory = match case.operation {

@@ -13,7 +13,7 @@ use super::usage::{EMPTY_SELECTION, EMPTY_X, MASK, RANK_0, SLICE, TO_INTEGER};
 use crate::base::element::{VALUE_START, X_START, counting};
 use crate::base::facts::{Facts, INVALID};
 use crate::case::{Case, Operation};
-use setitem_reference::{Item, Rule, Selector, Value, numel};
+use setitem_reference::{DType, Factor, Item, Rule, Selector, Value, numel};
 use values::Fit;
 
 /// A change to a copy of a case; `None` if it does not apply.
@@ -90,7 +90,7 @@ fn refitted(before: &Case, edited: Case) -> Vec<Case> {
         for fit in [Fit::Front, Fit::Back, Fit::Whole] {
             let mut case = edited.clone();
             let refit = |case: &mut Case| values::refit(case, &old, &new, fit);
-            let fitted = [refit(&mut case), updates::on_mask(&mut case, refit)];
+            let fitted = [refit(&mut case), updates::on_each_operand(&mut case, refit)];
             if fitted.contains(&Some(())) && !cases.contains(&case) {
                 cases.push(case);
             }
@@ -183,12 +183,22 @@ fn weight(case: &Case, facts: &Facts) -> [u128; 8] {
         }
         _ => {}
     }
-    match &case.operation {
-        Operation::AssignWhere(mask, _) => {
-            (axes, stored) = (axes + mask.shape.len(), stored + mask.bytes.len() as u128);
+    let options = case.options();
+    numbers += u128::from(matches!(case.operation, Operation::AssignWith(..)));
+    if let Some(mask) = &options.mask {
+        (axes, stored) = (axes + mask.shape.len(), stored + mask.bytes.len() as u128);
+    }
+    for factor in options.factors() {
+        numbers += u128::from(*factor != Factor::Number(updates::PLAIN_FACTOR));
+    }
+    for (meta, buffer) in case.factor_tensors() {
+        axes += meta.shape.len();
+        numbers += u128::from(meta.dtype != DType::F32);
+        layouts.push(meta);
+        if let Some(buffer) = buffer {
+            stored += (buffer.len() / meta.dtype.size()) as u128;
+            buffers.push((meta.dtype, updates::PLAIN_FACTOR as i128, buffer));
         }
-        Operation::AssignScaled(scale, _) => numbers += u128::from(*scale != updates::PLAIN_SCALE),
-        _ => {}
     }
     for meta in layouts {
         let strides = meta.strides.iter().map(|stride| stride.unsigned_abs());
@@ -231,7 +241,7 @@ fn selector_weight(selector: &Selector) -> u128 {
         Item::NewAxis | Item::Ellipsis => 1,
     };
     match selector {
-        Selector::Index(items) => items.iter().map(item).sum(),
+        Selector::Index(items) | Selector::Padded(items) => items.iter().map(item).sum(),
         Selector::Text(text) => (1 << 80) + text.len() as u128,
         Selector::Attributes(a) => {
             let lists = crate::case::selector::lists(a);

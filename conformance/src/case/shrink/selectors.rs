@@ -3,7 +3,7 @@
 use super::axes::keep_part;
 use super::{Edit, edit};
 use crate::case::Case;
-use crate::case::selector::{item_axes, raise, spelled_out};
+use crate::case::selector::{item_axes, like, raise, spelled_out};
 use setitem_reference::{
     Attributes, Item, Meta, Selector, Span, Value, for_each_coordinate, parse_index,
 };
@@ -19,7 +19,7 @@ pub(super) fn edits(case: &Case) -> Vec<Edit> {
     // Both sides of `x[a] = x[b]` must often change together, to keep one shape.
     if let Some((meta, _)) = case.source() {
         let shape = |selector: &Selector, meta: &Meta| {
-            let selection = meta.at(selector).padded(case.padded).select();
+            let selection = selector.select(meta);
             Some(selection.ok()?.shape().to_vec())
         };
         let source_shapes: Vec<_> = sources.iter().map(|source| shape(source, meta)).collect();
@@ -51,9 +51,9 @@ pub(super) fn edits(case: &Case) -> Vec<Edit> {
 
 pub(super) fn simpler(selector: &Selector, shape: &[usize]) -> Vec<Selector> {
     match selector {
-        Selector::Index(items) => indices(items, shape)
+        Selector::Index(items) | Selector::Padded(items) => indices(items, shape)
             .into_iter()
-            .map(Selector::Index)
+            .map(|items| like(selector, items))
             .collect(),
         Selector::Attributes(a) => {
             let raised = raise(a, shape).map(Selector::Index).into_iter();

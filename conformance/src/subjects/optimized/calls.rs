@@ -81,13 +81,7 @@ impl<P: Platform> Call<'_, P> {
         selector: &Selector,
         mut call: impl FnMut(&Front) -> Result<R>,
     ) -> Result<R> {
-        select(
-            self.platform,
-            self.route,
-            selector,
-            self.case.padded,
-            &mut call,
-        )
+        select(self.platform, self.route, selector, &mut call)
     }
 
     pub fn layout<'m>(&self, meta: &'m Meta) -> Layout<'m> {
@@ -235,8 +229,8 @@ impl<P: Platform> Call<'_, P> {
     ) -> Result<()> {
         let Case { x, selector, .. } = self.case;
         let (layout, value) = (self.layout(x), self.layout(meta));
-        if let Some((mut x, value)) = self.platform.overlapping(memory, layout, value)? {
-            return self.assign_selected(&mut x, &value, source);
+        if let Some((mut x, sources)) = self.platform.overlapping(memory, layout, &[value])? {
+            return self.assign_selected(&mut x, &sources[0], source);
         }
         if meta == x && (self.route.prefers_special || has_arrays(source)) {
             let mut x = self.platform.view_mut(memory, layout)?;

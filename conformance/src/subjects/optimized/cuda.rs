@@ -37,7 +37,7 @@ impl Cuda {
 impl Subject for Cuda {
     fn capabilities(&self) -> Capabilities {
         let name = format!("cuda ({})", self.device_name);
-        Capabilities::everything(&name).without(&[Feature::Region])
+        Capabilities::everything(&name).without(&[Feature::Region, Feature::AssignWith])
     }
 
     fn run(&mut self, case: &Case, memory: &mut [u8]) -> Result<Vec<Dense>, Refusal> {
@@ -271,16 +271,17 @@ impl Platform for Device<'_> {
         &self,
         buffer: &'a mut Buffer,
         x: Layout,
-        value: Layout,
+        sources: &[Layout],
     ) -> Result<Option<Overlapping<'a, Stream>>> {
         if !self.uses_pointers(buffer) {
             return Ok(None);
         }
-        let (first, value) = (self.first(buffer, x)?, self.view(buffer, value)?);
+        let (first, buffer) = (self.first(buffer, x)?, &*buffer);
+        let sources = sources.iter().map(|&source| self.view(buffer, source));
         // SAFETY: as in `view`; views from addresses may overlap.
         let x = unsafe {
             ViewMut::from_cuda_bytes_ptr(self.stream, first, x.dtype, x.shape, x.strides)?
         };
-        Ok(Some((x, value)))
+        Ok(Some((x, sources.collect::<Result<_>>()?)))
     }
 }

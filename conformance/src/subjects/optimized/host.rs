@@ -222,31 +222,34 @@ impl Platform for Host {
         &self,
         bytes: &'a mut [u8],
         x: Layout,
-        value: Layout,
+        sources: &[Layout],
     ) -> Result<Option<Overlapping<'a, Cpu>>> {
         if self.constructor != Constructor::Pointer {
             return Ok(None);
         }
-        for Layout {
+        for &Layout {
             dtype,
             shape,
             strides,
             offset,
-        } in [x, value]
+        } in [&x].into_iter().chain(sources)
         {
             DynView::from_bytes_with_strides(bytes, dtype, shape, strides, offset)?;
         }
         let bytes = bytes.as_mut_ptr();
-        // SAFETY: both layouts lie inside the borrowed buffer, and views from pointers may overlap.
+        // SAFETY: every layout lies inside the borrowed buffer, and views from pointers may overlap.
         unsafe {
+            let sources = sources.iter().map(|&source| {
+                DynView::from_bytes_ptr(
+                    first(bytes, source),
+                    source.dtype,
+                    source.shape,
+                    source.strides,
+                )
+            });
             Ok(Some((
                 DynViewMut::from_bytes_ptr(first(bytes, x), x.dtype, x.shape, x.strides)?,
-                DynView::from_bytes_ptr(
-                    first(bytes, value),
-                    value.dtype,
-                    value.shape,
-                    value.strides,
-                )?,
+                sources.collect::<Result<_>>()?,
             )))
         }
     }

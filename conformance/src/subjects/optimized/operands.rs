@@ -32,12 +32,12 @@ pub(crate) trait Platform {
         layout: Layout,
     ) -> Result<ViewMut<'a, Dyn, Self::Device>>;
 
-    /// A destination and a source over one buffer, if they are to be made from pointers.
+    /// A destination and its sources over one buffer, if they are to be made from pointers.
     fn overlapping<'a>(
         &self,
         _buffer: &'a mut Self::Buffer,
         _x: Layout,
-        _value: Layout,
+        _sources: &[Layout],
     ) -> Result<Option<Overlapping<'a, Self::Device>>> {
         Ok(None)
     }
@@ -48,7 +48,7 @@ pub(crate) trait Platform {
     }
 }
 
-pub(crate) type Overlapping<'a, D> = (ViewMut<'a, Dyn, D>, View<'a, Dyn, D>);
+pub(crate) type Overlapping<'a, D> = (ViewMut<'a, Dyn, D>, Vec<View<'a, Dyn, D>>);
 
 /// The arguments of a strided constructor. Strides and offset count elements.
 #[derive(Clone, Copy)]
@@ -132,11 +132,15 @@ pub(super) fn select<P: Platform, R>(
     platform: &P,
     route: Route,
     selector: &Selector,
-    padded: bool,
     call: &mut dyn FnMut(&Front) -> Result<R>,
 ) -> Result<R> {
-    let mut by_index =
-        |index: Index| call(&Front::Index(if padded { index.padded() } else { index }));
+    let mut by_index = |index: Index| {
+        call(&Front::Index(if selector.is_padded() {
+            index.padded()
+        } else {
+            index
+        }))
+    };
     let items = match selector {
         Selector::Text(text) => return by_index(text.parse()?),
         Selector::Attributes(a) => {
@@ -149,7 +153,7 @@ pub(super) fn select<P: Platform, R>(
                 none_axes: &a.none_axes,
             }));
         }
-        Selector::Index(items) => items,
+        Selector::Index(items) | Selector::Padded(items) => items,
     };
     let (metas, bytes): (Vec<Meta>, Vec<Vec<u8>>) =
         items.iter().filter_map(|item| array(item, route)).unzip();

@@ -49,13 +49,13 @@ impl Route {
     pub fn of(case: &Case) -> Route {
         let bits = |first: u32, count: u32| (case.route >> first) as usize % (1 << count);
         // Only an assignment has a form within one view. The others overlap through pointers alone.
-        let needs_pointers = case.is_aliased()
-            && matches!(
-                case.operation,
-                Operation::Accumulate(..)
-                    | Operation::AssignWhere(..)
-                    | Operation::AssignScaled(..)
-            );
+        let needs_pointers = match case.operation {
+            Operation::Accumulate(..)
+            | Operation::AssignWhere(..)
+            | Operation::AssignScaled(..)
+            | Operation::AssignWith(..) => case.is_aliased() || case.has_factor_in_x(),
+            _ => false,
+        };
         Route {
             constructor: match bits(0, 2) {
                 _ if needs_pointers => Constructor::Pointer,

@@ -1,12 +1,12 @@
-//! The operations of format 2 as calls on views, the same for every device.
+//! Accumulating, masks, scales, offsets and reads, as calls on views, the same for every device.
 
 use super::calls::{Call, scratch};
 use super::operands::{Front, Platform, array, with};
 use crate::case::selector::has_arrays;
 use crate::case::{Case, Operation};
 use crate::subject::Refusal;
-use setitem::{Dyn, Reduction, Result, View, ViewMut};
-use setitem_reference::{self as reference, Dense, Item, Selector, Value};
+use setitem::{Dyn, Operand, Options, Reduction, Result, View, ViewMut};
+use setitem_reference::{self as reference, Dense, Factor, Item, Selector, Value};
 use std::borrow::{Borrow, BorrowMut};
 
 fn reduction(reduction: reference::Reduction) -> Reduction {
@@ -19,35 +19,81 @@ fn reduction(reduction: reference::Reduction) -> Reduction {
 }
 
 impl<P: Platform> Call<'_, P> {
-    /// Accumulates, or assigns under a mask or with a scale.
+    /// Any write that has a mask, a scale, an offset or a reduction.
     pub fn update(&self, memory: &mut P::Buffer) -> Result<(), Refusal> {
-        let (Case { x, operation, .. }, platform) = (self.case, self.platform);
+        let (case, platform, options) = (self.case, self.platform, self.case.options());
         let Some(Value::Tensor {
             meta,
             buffer,
             selector,
-        }) = self.case.value()
+        }) = case.value()
         else {
             return Err(Refusal::unsupported("an update from scalars"));
         };
-        if matches!(operation, Operation::AssignWhere(..)) && has_arrays(&self.case.selector) {
-            return Err(Refusal::unsupported("a mask beside index arrays"));
+        if matches!(case.operation, Operation::AssignWhere(..)) && has_arrays(&case.selector) {
+            return Err(Refusal::unsupported("`assign_where` beside index arrays"));
         }
-        let own = buffer
-            .as_ref()
-            .map(|own| platform.upload(own))
-            .transpose()?;
-        let (x, value) = (self.layout(x), self.layout(meta));
-        let (mut x, value) = match &own {
-            Some(own) => (
-                platform.view_mut(memory, x)?,
-                platform.view(own.borrow(), value)?,
-            ),
-            None => platform
-                .overlapping(memory, x, value)?
+        let mask = options.mask.as_ref().map(|mask| {
+            let entries = mask.bytes.iter().map(|&byte| byte != 0).collect();
+            array(&Item::Mask(mask.shape.clone(), entries), self.route).expect("it is a mask")
+        });
+        // The value, the scale, the offset and the mask, as far as they are tensors. One with no buffer lies in that of `x`.
+        let tensors = [(meta, buffer.as_ref())]
+            .into_iter()
+            .chain(case.factor_tensors())
+            .chain(mask.as_ref().map(|(meta, bytes)| (meta, Some(bytes))));
+        let (mut own, mut in_x) = (Vec::new(), Vec::new());
+        for (number, (meta, buffer)) in tensors.enumerate() {
+            let layout = if number == 0 {
+                self.layout(meta)
+            } else {
+                meta.into()
+            };
+            match buffer {
+                Some(bytes) => own.push(Some((platform.upload(bytes)?, layout))),
+                None => {
+                    own.push(None);
+                    in_x.push(layout);
+                }
+            }
+        }
+        let (mut x, in_x) = match in_x.is_empty() {
+            true => (platform.view_mut(memory, self.layout(&case.x))?, Vec::new()),
+            false => platform
+                .overlapping(memory, self.layout(&case.x), &in_x)?
                 .ok_or(Refusal::unsupported("an update that overlaps"))?,
         };
-        Ok(self.update_views(&mut x, &value, selector)?)
+        let mut in_x = in_x.into_iter();
+        let views = own.iter().map(|own| match own {
+            Some((buffer, layout)) => platform.view(buffer.borrow(), *layout),
+            None => Ok(in_x.next().expect("there is one for each layout")),
+        });
+        let views = views.collect::<Result<Vec<_>>>()?;
+        Ok(self.update_views(&mut x, &views[0], selector, &views[1..])?)
+    }
+
+    /// `operands` are the scale, the offset and the mask, as far as they are tensors.
+    fn options<'v>(
+        &self,
+        operands: &'v [View<'_, Dyn, P::Device>],
+    ) -> Options<Operand<'v, P::Device>> {
+        let (own, mut options, mut operands) =
+            (self.case.options(), Options::new(), operands.iter());
+        let mut factor = |factor: &Factor| match *factor {
+            Factor::Number(number) => setitem::Factor::Number(number),
+            Factor::Tensor { .. } => operands.next().expect("it has a view").into(),
+        };
+        if let Some(scale) = &own.scale {
+            options = options.scale(factor(scale));
+        }
+        if let Some(offset) = &own.offset {
+            options = options.offset(factor(offset));
+        }
+        if let Some(mask) = operands.next() {
+            options = options.mask(mask);
+        }
+        own.reduction
+            .map_or(options, |op| options.reduce(reduction(op)))
     }
 
     fn update_views(
@@ -55,54 +101,38 @@ impl<P: Platform> Call<'_, P> {
         x: &mut ViewMut<'_, Dyn, P::Device>,
         value: &View<'_, Dyn, P::Device>,
         source: &Selector,
+        operands: &[View<'_, Dyn, P::Device>],
     ) -> Result<()> {
         let Case {
             selector,
             operation,
             ..
         } = self.case;
-        if let Operation::AssignScaled(scale, _) = *operation
-            && !has_arrays(selector)
+        let options = self.options(operands);
+        if matches!(
+            operation,
+            Operation::AssignScaled(..) | Operation::AssignWith(..)
+        ) && !has_arrays(selector)
             && has_arrays(source)
         {
             return self.select(selector, |to| {
-                let mut out = with!(to => x.slice_mut(to))?;
-                self.select(
-                    source,
-                    |from| with!(from => value.gather_scaled(from, &mut out, scale)),
-                )
+                let out = &mut with!(to => x.slice_mut(to))?;
+                self.select(source, |from| match *operation {
+                    Operation::AssignScaled(scale, _) => {
+                        with!(from => value.gather_scaled(from, out, scale))
+                    }
+                    _ => with!(from => value.gather_with(from, out, options)),
+                })
             });
         }
-        self.read(value, source, &mut |value| match *operation {
-            Operation::Accumulate(op, _) => self.write(
-                x,
-                &mut |x, to| with!(to => x.accumulate(to, reduction(op), value)),
-            ),
-            Operation::AssignScaled(scale, _) => self.write(
-                x,
-                &mut |x, to| with!(to => x.assign_scaled(to, value, scale)),
-            ),
-            Operation::AssignWhere(ref mask, _) => self.assign_where(x, mask, value),
-            _ => unreachable!("it is no update"),
-        })
-    }
-
-    fn assign_where(
-        &self,
-        x: &mut ViewMut<'_, Dyn, P::Device>,
-        mask: &Dense,
-        value: &View<'_, Dyn, P::Device>,
-    ) -> Result<()> {
-        let entries = mask.bytes.iter().map(|&byte| byte != 0).collect();
-        let (meta, bytes) =
-            array(&Item::Mask(mask.shape.clone(), entries), self.route).expect("it is a mask");
-        let buffer = self.platform.upload(&bytes)?;
-        let mask = self
-            .platform
-            .view(buffer.borrow(), (&meta).into())?
-            .into_typed()?;
-        self.select(&self.case.selector, |to| {
-            with!(to => x.slice_mut(to))?.assign_where(&mask, value)
+        self.read(value, source, &mut |value| {
+            self.write(x, &mut |x, to| match *operation {
+                Operation::Accumulate(op, _) => with!(to => x.accumulate(to, reduction(op), value)),
+                Operation::AssignScaled(scale, _) => with!(to => x.assign_scaled(to, value, scale)),
+                Operation::AssignWhere(..) => with!(to => x.slice_mut(to))?
+                    .assign_where(&operands[0].clone().into_typed()?, value),
+                _ => with!(to => x.assign_with(to, value, options)),
+            })
         })
     }
 
