@@ -141,3 +141,34 @@ fn a_replay_minds_overlap_and_loose_bools() {
         .unwrap();
     assert_eq!(bytes, [0, 1, 1]);
 }
+
+#[test]
+fn a_list_of_distances_does_what_an_index_array_does() -> setitem::Result<()> {
+    let (mut ours, mut theirs) = ([0i32; 2 * 5 * 3], [0i32; 2 * 5 * 3]);
+    let tokens = Vec::from_iter(1..=12u8);
+    let tokens = View::from_slice(&tokens, &[4, 3])?;
+    let mut x = ViewMut::from_slice(&mut ours, &[2, 5, 3])?;
+    let store = Prepared::with_cast(&x, &ix![:, 1, ::-1], 1, &tokens.slice(&ix![0])?)?;
+    let refusal = |x: &mut ViewMut<i32>, distances: &[i64]| {
+        let outcome = store.assign_each(x, &View::from(distances), &tokens);
+        outcome.unwrap_err().rule()
+    };
+    assert_eq!(refusal(&mut x, &[0, 1, 4, 2]), "F2");
+    assert_eq!(refusal(&mut x, &[0, 1, 2]), "S6");
+    assert!(x.iter().all(|element| element == 0));
+    let wide = Prepared::with_cast(&x, &ix![:, :2], 1, &tokens.slice(&ix![0])?)?;
+    assert_eq!(
+        wide.assign_each(&mut x, &View::from(&[0; 4][..]), &tokens)
+            .unwrap_err()
+            .rule(),
+        "F1"
+    );
+
+    store
+        .padded()
+        .assign_each(&mut x, &View::from(&[3, 0, 4, 3][..]), &tokens)?;
+    ViewMut::from_slice(&mut theirs, &[2, 5, 3])?
+        .assign_cast(&ix![:, [4, 1, 5, 4], ::-1].padded(), &tokens)?;
+    assert_eq!(ours, theirs);
+    Ok(())
+}

@@ -7,6 +7,7 @@ mod executor;
 mod indexed;
 mod prepared;
 mod scratch;
+mod shortcut;
 
 pub(crate) use executor::Executor;
 #[cfg(feature = "cuda")]
@@ -14,9 +15,10 @@ pub(crate) use executor::check_shapes;
 pub(crate) use indexed::{Located, for_each_slot};
 pub(crate) use prepared::PreparedCopy;
 pub(crate) use scratch::{in_scratch, prefer_huge_pages, reserve, temporary};
+pub(crate) use shortcut::try_at_once;
 
 use crate::layout::raw::RawView;
-use crate::plan::{Axes, Draft, Lookup, Plan, RangeCheck, SumPlan, pair_axes};
+use crate::plan::{Axes, Draft, Lookup, Plan, PositionList, RangeCheck, Rows, SumPlan, pair_axes};
 use crate::{Place, Result};
 
 /// Where a view's memory is, and what runs its assignments: [`Cpu`], or a CUDA stream. Sealed.
@@ -33,6 +35,30 @@ pub trait Queue {
         Self: 'd;
 
     fn begin(&self) -> Result<Self::Call<'_>>;
+
+    /// Runs a plain assignment at once, if the device has a short way for it. Says whether it did.
+    ///
+    /// # Safety
+    /// The rows are elements of `dst` and of `src`, which are borrowed. Their types are equal or convert.
+    #[inline(always)]
+    unsafe fn write_rows(&self, _dst: &RawView, _src: &RawView, _rows: &Rows) -> bool {
+        false
+    }
+
+    /// As [`Self::write_rows`], at each of some positions. It says no if one is out of range, and not padding.
+    ///
+    /// # Safety
+    /// The same, at each position that is in range. The entries are borrowed too.
+    #[inline(always)]
+    unsafe fn write_rows_at(
+        &self,
+        _dst: &RawView,
+        _src: &RawView,
+        _rows: &Rows,
+        _positions: &PositionList<'_>,
+    ) -> bool {
+        false
+    }
 
     /// Equal for two devices if work on them is ordered. The host is 0.
     fn queue(&self) -> usize;

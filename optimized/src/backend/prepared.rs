@@ -15,6 +15,10 @@ pub(crate) struct PreparedCopy {
     value: Form,
     axis: usize,
     furthest: usize,
+    /// Whether the selection has elements, all at one position of the axis.
+    takes_one_place: bool,
+    /// The selection before it is moved, and the bytes from the first element of `x` to its own.
+    target: (Strided, usize),
     /// The plan's axes, and the bytes from the first element of each operand to its own. `None` if nothing is selected.
     loops: Option<(PerAxis<Axis>, [usize; 2])>,
 }
@@ -55,9 +59,9 @@ impl PreparedCopy {
                 .collect(),
             ..**x
         };
-        let (mut end, mut loops) = (0, None);
+        let (mut along, mut loops) = (0..0, None);
         if !target.strided.is_empty() {
-            end = slice(&ruler, selection, ADVICE)?.addresses().end;
+            along = slice(&ruler, selection, ADVICE)?.addresses();
             let plan = Plan::new(&target, value);
             let starts = [
                 plan.dst.addr().wrapping_sub(x.ptr.addr()),
@@ -69,7 +73,9 @@ impl PreparedCopy {
             x: Form::of(x),
             value: Form::of(value),
             axis,
-            furthest: extent - end,
+            furthest: extent - along.end,
+            takes_one_place: along.len() == 1,
+            target: (target.strided, target.ptr.addr().wrapping_sub(x.ptr.addr())),
             loops,
         })
     }
@@ -108,6 +114,70 @@ impl PreparedCopy {
         };
         // SAFETY: the layouts are those that were planned for, and the moved selection lies inside `x`.
         unsafe { executor.backend.run_draft(draft) }
+    }
+
+    /// Lends `then` the selection at every distance along a new first axis, and the `values` for some `distances` along it.
+    pub fn stack(
+        &self,
+        x: &Destination<'_>,
+        distances: &Source<'_>,
+        values: &Source<'_>,
+        then: impl FnOnce(&Destination<'_>, &Source<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let each = RawView {
+            strided: values.strided.axes().skip(1).collect(),
+            ..**values
+        };
+        self.x.check("x", x)?;
+        self.value.check("each value", &each)?;
+        if !distances.dtype.is_integer() {
+            fail!(
+                DType,
+                "F1",
+                "a distance is an integer, not {}",
+                distances.type_name()
+            );
+        }
+        if distances.strided.rank() != 1 || values.shape().first() != distances.shape().first() {
+            let (distances, values) = (distances.shape(), values.shape());
+            fail!(
+                Broadcast,
+                "S6",
+                "distances of shape {distances:?} are not a list with an entry for each of the values, of shape {values:?}"
+            );
+        }
+        // The selection at every distance, of which the list picks some.
+        let (target, start) = &self.target;
+        let (mut everywhere, mut stacked) = (x.without_axes(), values.without_axes());
+        everywhere.ptr = x.ptr.wrapping_add(*start);
+        everywhere
+            .strided
+            .push(self.furthest + 1, x.strided.strides()[self.axis])?;
+        stacked
+            .strided
+            .push(values.shape()[0], values.strided.strides()[0])?;
+        for (axis, (extent, stride)) in target.axes().enumerate() {
+            everywhere.strided.push(extent, stride)?;
+            stacked
+                .strided
+                .push(extent, each.strided.stride_along(target.shape(), axis))?;
+        }
+        if !self.takes_one_place {
+            let axis = self.axis;
+            fail!(
+                Index,
+                "F1",
+                "a list of distances needs a selection of one position along axis {axis}"
+            );
+        }
+        // SAFETY: these are elements of `x`, each once since the selection takes one place along the axis, and of `values`.
+        let (x, values) = unsafe {
+            (
+                Destination::in_place(&everywhere),
+                Source::in_place(&stacked),
+            )
+        };
+        then(x, values)
     }
 }
 

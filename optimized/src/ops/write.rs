@@ -2,7 +2,7 @@
 
 use super::types::{check_same_type, check_types};
 use super::{Factor, Options};
-use crate::backend::{Backend, Executor, Queue, reserve};
+use crate::backend::{Backend, Executor, Queue, reserve, try_at_once};
 use crate::layout::operand::{self, Destination, Source};
 use crate::layout::scalar::Bits;
 use crate::layout::strided::checked_len;
@@ -191,6 +191,19 @@ pub(crate) fn write<S: Select + ?Sized, V: Select + ?Sized>(
     let modifiers = (!modifiers.is_none()).then_some(&modifiers);
     if modifiers.is_some() || matches!(write.value, Value::Converted(_)) {
         check_types(x, value, modifiers)?;
+    }
+    let is_done = match (write.selection.outline(), write.value_selection.outline()) {
+        _ if modifiers.is_some() => false,
+        (Some(index), _) if write.value_selection.is_whole() => {
+            try_at_once::<false>(device, x, index, value)
+        }
+        (_, Some(index)) if write.selection.is_whole() => {
+            try_at_once::<true>(device, x, index, value)
+        }
+        _ => false,
+    };
+    if is_done {
+        return Ok(());
     }
     run(
         device,

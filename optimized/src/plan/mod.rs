@@ -4,6 +4,7 @@ mod indexed;
 pub(crate) mod nest;
 mod operand;
 mod overlap;
+mod rows;
 mod sum;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,7 @@ pub(crate) use nest::{Axes, Axis, Strides};
 pub use operand::Reduction;
 pub(crate) use operand::{Modifiers, Operand, Role};
 pub(crate) use overlap::Overlap;
+pub(crate) use rows::{PositionList, Rows};
 pub(crate) use sum::SumPlan;
 
 use crate::layout::raw::RawView;

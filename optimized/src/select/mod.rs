@@ -6,7 +6,7 @@ pub(crate) mod index;
 use crate::Result;
 use crate::layout::operand::{Borrowed, Permission};
 use crate::layout::raw::RawView;
-use crate::select::index::Indexers;
+use crate::select::index::{Indexers, Outline};
 
 /// A way to select elements: an [`Index`](crate::Index), or Paddle's [`Attributes`](crate::Attributes). Sealed.
 pub trait Selection: Select {}
@@ -16,6 +16,12 @@ pub trait Select {
     /// Fills `view`, which starts as `x.without_axes()`, with the axes that slices and `None` leave. Index arrays and
     /// masks, if there are any, are returned beside it. Different positions of `view` are different positions of `x`.
     fn select<'s>(&'s self, x: &RawView, view: &mut RawView) -> Result<Option<Box<Indexers<'s>>>>;
+
+    /// What a shortcut needs to know of it, if it may take one.
+    #[inline(always)]
+    fn outline(&self) -> Option<Outline<'_>> {
+        None
+    }
 
     /// Whether it is known to select `x` as it is.
     #[inline(always)]
@@ -104,7 +110,7 @@ pub(crate) fn slice(
 
 /// `start:end:step`, with absent parts filled in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Slice {
+pub struct Slice {
     pub start: i64,
     pub end: i64,
     pub step: i64,

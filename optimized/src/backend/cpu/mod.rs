@@ -41,7 +41,7 @@ use crate::layout::memory::Memory;
 use crate::layout::raw::RawView;
 use crate::layout::scalar::Bits;
 use crate::layout::strided::Strided;
-use crate::plan::{Axes, Axis, Draft, Lookup, Plan, RangeCheck, Role, SumPlan};
+use crate::plan::{Axes, Axis, Draft, Lookup, Plan, PositionList, RangeCheck, Role, Rows, SumPlan};
 use crate::{DType, Place, Result};
 
 impl Device for Cpu {}
@@ -52,6 +52,38 @@ impl Queue for Cpu {
     #[inline]
     fn begin(&self) -> Result<Call> {
         Ok(Call(None))
+    }
+
+    #[inline(always)]
+    unsafe fn write_rows(&self, dst: &RawView, src: &RawView, rows: &Rows) -> bool {
+        let is_reachable = dst.memory.place == Place::Cpu && src.memory.place == Place::Cpu;
+        if !is_reachable
+            || (dst.memory.may_share(&src.memory) && !rows.lie_apart(dst.width(), src.width()))
+        {
+            return false;
+        }
+        // SAFETY: both sides are borrowed, on the host, and lie apart.
+        unsafe {
+            match src.needs_conversion(dst.dtype) {
+                true => single::convert_rows(*rows, src.dtype, dst.dtype),
+                false => small::copy_rows(rows, dst.width()),
+            }
+        }
+    }
+
+    #[inline]
+    unsafe fn write_rows_at(
+        &self,
+        dst: &RawView,
+        src: &RawView,
+        rows: &Rows,
+        positions: &PositionList<'_>,
+    ) -> bool {
+        [dst, src, positions.entries].iter().all(|view| view.memory.place == Place::Cpu)
+            && !src.needs_conversion(dst.dtype)
+            && !dst.may_overlap(src)
+            // SAFETY: all three are borrowed and on the host, and the sides lie apart.
+            && unsafe { single::copy_rows_at(rows, positions, dst.width()) }
     }
 
     #[inline]

@@ -3,9 +3,10 @@
 use std::mem::MaybeUninit;
 
 use super::axes::{self, DST, SRC};
-use super::kernels::cast::Cast;
+use super::kernels::cast::{Cast, CastRows};
 use super::kernels::combine::{self, Updates};
 use super::kernels::float::GROUP;
+use super::kernels::index::entries::add_term;
 use super::kernels::index::table::OffsetTable;
 use super::kernels::index::transfer::{self, Transfer};
 use super::kernels::{Ahead, select};
@@ -13,11 +14,13 @@ use super::lookup::{look_up, own_table, strayed, table_bytes};
 use super::planes::Planes;
 use super::steering::Kernel;
 use super::tuning::Tuning;
-use crate::plan::{Axis, Direction, Operand, Plan, Role};
+use crate::plan::{Axis, Direction, Operand, Plan, PositionList, Role, Rows};
 use crate::{DType, Result};
 
 const MOST_BYTES: usize = 128 << 10;
 const MOST_POSITIONS: usize = 256;
+
+type TableRoom = MaybeUninit<[isize; table_bytes(MOST_POSITIONS) / size_of::<isize>()]>;
 
 /// Runs a plan that is not a plain copy, if it is of that kind. Says whether it did.
 ///
@@ -31,8 +34,7 @@ pub(super) unsafe fn run(plan: &Plan) -> Result<bool> {
     }
     tuning.record(Kernel::Small);
     let (positions, free) = plan.axes.split_at(plan.position_axes());
-    let mut room =
-        MaybeUninit::<[isize; table_bytes(MOST_POSITIONS) / size_of::<isize>()]>::uninit();
+    let mut room = TableRoom::uninit();
     let mut table = OffsetTable::HERE;
     if plan.indexing.is_some() {
         let (room, strays) = (
@@ -102,6 +104,91 @@ pub(super) unsafe fn run(plan: &Plan) -> Result<bool> {
         }
     }
     Ok(true)
+}
+
+/// Converts rows, if they are of that kind too. Says whether it did.
+///
+/// # Safety
+/// The two sides are borrowed, lie apart, and have these types, which convert.
+#[inline(never)]
+pub(super) unsafe fn convert_rows(all: Rows, from: DType, to: DType) -> bool {
+    let (Rows { dst, src, rows, .. }, columns) = (all, all.columns(to.size(), from.size()));
+    let (tuning, len) = (Tuning::current(), rows.len * columns.len);
+    let suits = !tuning.stages(len)
+        || (!all.fills && all.run >= GROUP && len <= MOST_BYTES / size_of::<u64>());
+    if suits && tuning.takes_shortcuts() {
+        tuning.record(Kernel::Small);
+        let (cast, ahead) = (Cast::new(tuning.isa, from, to, false), Ahead::default());
+        // SAFETY: these are the rows' elements.
+        unsafe {
+            cast.run(
+                dst,
+                src,
+                &CastRows {
+                    rows,
+                    columns,
+                    factors: cast.identity(),
+                    ahead,
+                },
+            )
+        };
+        return true;
+    }
+    false
+}
+
+/// Copies rows of elements of `width` bytes at each position, if they are few and none is out of range. Says whether it did.
+///
+/// # Safety
+/// The entries are readable. At each that is in range, both sides have the rows, and they lie apart.
+#[inline(never)]
+pub(super) unsafe fn copy_rows_at(rows: &Rows, positions: &PositionList<'_>, width: usize) -> bool {
+    let PositionList {
+        entries,
+        lookup,
+        direction,
+        step,
+    } = *positions;
+    let (tuning, len, item) = (Tuning::current(), entries.shape()[0], rows.run * width);
+    let is_small = (1..=MOST_POSITIONS).contains(&len) && item * rows.rows.len <= MOST_BYTES / len;
+    if rows.fills || !is_small || !tuning.takes_shortcuts() {
+        return false;
+    }
+    let mut room = TableRoom::uninit();
+    let (numbers, src) = (
+        room.as_mut_ptr().cast::<isize>(),
+        entries.in_bytes(entries.strided.strides()[0]),
+    );
+    let along = [Axis {
+        len,
+        dst: size_of::<isize>() as isize,
+        src,
+    }];
+    // SAFETY: the table has room for the entries, and is set before anything is written. It keeps only offsets in range.
+    unsafe {
+        let drops = add_term(
+            (numbers, entries.ptr),
+            &along,
+            (lookup, entries.dtype),
+            [true, false],
+            tuning.isa,
+        );
+        if drops
+            && (!lookup.is_padded() || (direction == Direction::Gather && item > transfer::WIDEST))
+        {
+            return false;
+        }
+        tuning.record(Kernel::Small);
+        let table = OffsetTable {
+            numbers,
+            len,
+            scale: 1,
+            drops,
+        };
+        let kernel = transfer::kernel(tuning.isa, item, direction);
+        Transfer::new(direction, rows.rows, (table, step), item).run(kernel, rows.dst, rows.src);
+    }
+    true
 }
 
 #[inline(always)]

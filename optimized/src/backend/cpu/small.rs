@@ -7,7 +7,7 @@ use super::isa::{Entry, InstructionSet, VECTOR, Vector, VectorKernel};
 use super::kernels::{Block, items};
 use super::steering::Kernel;
 use super::tuning::Tuning;
-use crate::plan::{Axis, Plan};
+use crate::plan::{Axis, Plan, Rows};
 
 /// The most runs, or single elements, in a small copy.
 const MOST_MOVES: usize = 256;
@@ -42,6 +42,38 @@ pub(super) unsafe fn copy(dst: *mut u8, src: *const u8, axes: &[Axis], width: us
     true
 }
 
+/// As [`copy`], for rows.
+///
+/// # Safety
+/// As [`copy`].
+#[inline(always)]
+pub(super) unsafe fn copy_rows(all: &Rows, width: usize) -> bool {
+    let (Rows { dst, src, rows, .. }, bytes) = (*all, all.run * width);
+    // SAFETY: these are the same elements.
+    unsafe {
+        if !all.fills && bytes <= VECTOR && rows.len <= 16 {
+            items::few(dst, src, rows.len, rows.dst, rows.src, bytes);
+            return true;
+        }
+        copy_apart(
+            dst,
+            src,
+            &[rows, all.columns(width, width)][usize::from(rows.len == 1)..],
+            width,
+        )
+    }
+}
+
+/// [`copy`], kept out of the way of the shortest copies.
+///
+/// # Safety
+/// As [`copy`].
+#[inline(never)]
+unsafe fn copy_apart(dst: *mut u8, src: *const u8, axes: &[Axis], width: usize) -> bool {
+    // SAFETY: the two sides are borrowed, and lie apart.
+    unsafe { copy(dst, src, axes, width) }
+}
+
 /// Runs a plain copy whose sides may overlap, if it is small. Says whether it did.
 ///
 /// # Safety
@@ -51,7 +83,7 @@ pub(super) unsafe fn run(plan: &Plan) -> bool {
     let (dst, src, width) = (plan.dst, plan.src, plan.dst_width);
     if !plan.spans_meet() {
         // SAFETY: the sides are borrowed, and lie apart.
-        return unsafe { copy(dst, src, &plan.axes, width) };
+        return unsafe { copy_apart(dst, src, &plan.axes, width) };
     }
     let tuning = Tuning::current();
     let fits = plan.len() * width <= MOST_BUFFERED;

@@ -13,7 +13,7 @@ pub(crate) use array::IndexArray;
 pub(crate) use item::sealed::{Append, Positions};
 pub use item::{IndexElement, IndexItem, SliceBound};
 pub use macros::{Items, Literal, Punctuation, SuffixedLiteral, index};
-pub(crate) use resolve::{Indexer, Indexers};
+pub(crate) use resolve::{Indexer, Indexers, Outline, wrap};
 
 use crate::select::Slice;
 use crate::{Error, MAX_RANK};
@@ -50,8 +50,8 @@ fn too_many_items() -> Error {
 pub struct Index<'a> {
     /// Inline room for the longest valid index without arrays: an integer and a `None` for every axis, and `...`.
     items: SmallVec<[Item; 2 * MAX_RANK + 1]>,
-    /// One for each `Item::Array`, in order.
-    arrays: Vec<IndexArray<'a>>,
+    /// One for each `Item::Array`, in order. An index with none is dropped without a call.
+    arrays: Option<Vec<IndexArray<'a>>>,
     /// How many axes of `x` the items name. If the index fits no tensor at all, it is made more than any has (I1).
     named: usize,
     ellipses: usize,
@@ -59,7 +59,7 @@ pub struct Index<'a> {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Item {
+pub enum Item {
     Integer(i64),
     /// An integer outside `i64`, which is an error once it is used (I5).
     HugeInteger,
@@ -75,7 +75,7 @@ impl<'a> Index<'a> {
     pub fn new() -> Self {
         Self {
             items: SmallVec::new(),
-            arrays: Vec::new(),
+            arrays: None,
             named: 0,
             ellipses: 0,
             padded: false,
@@ -164,7 +164,7 @@ impl<'a> Index<'a> {
     pub(crate) fn push_array(&mut self, array: IndexArray<'a>) {
         self.named += array.axes_consumed();
         if !self.is_overfull() {
-            self.arrays.push(array);
+            self.arrays.get_or_insert_default().push(array);
         }
         self.push_item(Item::Array);
     }

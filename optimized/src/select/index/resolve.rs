@@ -28,31 +28,54 @@ pub(crate) struct Indexer<'a> {
     pub padded: bool,
 }
 
+/// An index with at most one array.
+#[derive(Clone, Copy, Debug)]
+pub struct Outline<'a> {
+    pub(crate) items: &'a [Item],
+    pub(crate) array: Option<&'a Source<'a>>,
+    pub(crate) padded: bool,
+}
+
 impl Selection for Index<'_> {}
 
 impl Select for Index<'_> {
     #[inline(always)]
     fn select<'s>(&'s self, x: &RawView, view: &mut RawView) -> Result<Option<Box<Indexers<'s>>>> {
-        if self.arrays.is_empty() {
-            return self.narrow(x, view, |_| Ok(0)).map(|()| None);
+        match &self.arrays {
+            None => self.narrow(x, view, |_| Ok(0)).map(|()| None),
+            Some(arrays) => self.select_with_arrays(arrays, x, view).map(Some),
         }
-        self.select_with_arrays(x, view).map(Some)
+    }
+
+    #[inline(always)]
+    fn outline(&self) -> Option<Outline<'_>> {
+        let array = match self.arrays.as_deref() {
+            None => None,
+            Some([only]) if only.refusal.is_none() => Some(only.entries()),
+            Some(_) => return None,
+        };
+        Some(Outline {
+            items: &self.items,
+            array,
+            padded: self.padded,
+        })
     }
 }
 
 impl Index<'_> {
     #[inline(never)]
     fn select_with_arrays<'s>(
-        &'s self,
+        &self,
+        arrays: &'s [IndexArray<'s>],
         x: &RawView,
         view: &mut RawView,
     ) -> Result<Box<Indexers<'s>>> {
-        if let Some(why) = self.arrays.iter().find_map(|array| array.refusal.as_ref()) {
+        if let Some(why) = arrays.iter().find_map(|array| array.refusal.as_ref()) {
             return Err(why.clone());
         }
-        let mut list = Vec::with_capacity(self.arrays.len());
+        let mut list = Vec::with_capacity(arrays.len());
         self.narrow(x, view, |axis| {
-            let array = &self.arrays[list.len()];
+            let array = &arrays[list.len()];
             list.push(Indexer::new(array, x, axis, self.padded)?);
             Ok(array.axes_consumed())
         })?;
@@ -207,7 +230,7 @@ fn take_whole(x: &RawView, axes: std::ops::Range<usize>, into: &mut Strided) -> 
 
 /// I2: the position counted from the front, if it is in range.
 #[inline(always)]
-fn wrap(position: i64, extent: usize) -> Option<usize> {
+pub(crate) fn wrap(position: i64, extent: usize) -> Option<usize> {
     let wrapped = if position < 0 {
         position + extent as i64
     } else {

@@ -155,12 +155,18 @@ pub(in crate::backend::cpu) unsafe fn few(
 ) {
     debug_assert!(len > 0 && (1..=VECTOR).contains(&width));
     macro_rules! each {
-        ($half:literal) => {
+        ($half:literal, $twice:literal) => {
             loop {
                 // SAFETY: both moves lie within the item, which is at least that wide.
                 unsafe {
                     ptr::copy_nonoverlapping(src, dst, $half);
-                    ptr::copy_nonoverlapping(src.add(width - $half), dst.add(width - $half), $half);
+                    if $twice {
+                        ptr::copy_nonoverlapping(
+                            src.add(width - $half),
+                            dst.add(width - $half),
+                            $half,
+                        );
+                    }
                 }
                 len -= 1;
                 if len == 0 {
@@ -174,11 +180,12 @@ pub(in crate::backend::cpu) unsafe fn few(
         };
     }
     match width {
-        16.. => each!(16),
-        8.. => each!(8),
-        4.. => each!(4),
-        2.. => each!(2),
-        _ => each!(1),
+        16 => each!(16, false),
+        17.. => each!(16, true),
+        8.. => each!(8, true),
+        4.. => each!(4, true),
+        2.. => each!(2, true),
+        _ => each!(1, false),
     }
 }
 
