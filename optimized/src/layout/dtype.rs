@@ -51,14 +51,9 @@ impl DType {
     /// The bytes in one element. A string takes a slot of 24 (T7).
     #[inline(always)]
     pub const fn size(self) -> usize {
-        match self {
-            Self::Bool | Self::I8 | Self::U8 | Self::F8E4M3 | Self::F8E5M2 | Self::Bits8 => 1,
-            Self::I16 | Self::U16 | Self::F16 | Self::BF16 | Self::Bits16 => 2,
-            Self::I32 | Self::U32 | Self::F32 | Self::Bits32 => 4,
-            Self::I64 | Self::U64 | Self::F64 | Self::Complex64 | Self::Bits64 => 8,
-            Self::Complex128 | Self::Bits128 => 16,
-            Self::String => 24,
-        }
+        // In the order of the variants. A `match` compiles to an indirect jump, at each of its many uses.
+        const SIZES: [u8; DType::F8E5M2 as usize + 1] = [1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16, 24, 1, 2, 4, 8, 16, 1, 1];
+        SIZES[self as usize] as usize
     }
 
     /// The name that NumPy uses, such as `float32`.
