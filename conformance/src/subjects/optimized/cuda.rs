@@ -37,7 +37,7 @@ impl Cuda {
 impl Subject for Cuda {
     fn capabilities(&self) -> Capabilities {
         let name = format!("cuda ({})", self.device_name);
-        Capabilities::everything(&name).without(&[Feature::Region, Feature::AssignWith])
+        Capabilities::everything(&name).without(&[Feature::Region])
     }
 
     fn run(&mut self, case: &Case, memory: &mut [u8]) -> Result<Vec<Dense>, Refusal> {
