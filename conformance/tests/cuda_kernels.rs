@@ -288,9 +288,10 @@ fn every_kernel_agrees_with_the_reference() {
             .into_iter()
             .for_each(|kernel| *launches.get_mut(kernel).unwrap() += 1);
     }
-    // No case here makes a batch, a reordering or a scatter with options: `optimized/tests/cuda` checks those kernels.
+    // No case here makes a batch or a reordering, or sorts several tiles: `optimized/tests/cuda` checks those kernels.
     launches.retain(|kernel, _| !kernel.starts_with("batch"));
-    launches.remove("few_positions_update");
+    launches.remove("count_digits");
+    launches.remove("sum_digits");
     launches.remove("few_positions_reorder");
     println!("{launches:?}");
     assert!(

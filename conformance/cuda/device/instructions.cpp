@@ -94,6 +94,22 @@ template <class T, Space SPACE, class Update> void atomic(const Step& step) {
     });
 }
 
+// For an instruction whose last operand names the lanes that take part. A device would wait for those that are elsewhere.
+void require_lanes(const Step& step) {
+    const Register& named = step[step.instruction.operands.size() - 1];
+    each_lane(step.lanes, [&](unsigned lane) {
+        if (Lanes(named[lane]) != step.lanes) step.fault("the lanes that an instruction names are not together");
+    });
+}
+
+// `vote.sync.ballot d, predicate, lanes`
+void ballot(const Step& step) {
+    require_lanes(step);
+    Lanes votes = 0;
+    for (unsigned lane = 0; lane < WARP; ++lane) votes |= (step[1][lane] & 1) << lane;
+    each_lane(step.lanes, [&](unsigned lane) { step[0][lane] = votes & step.lanes; });
+}
+
 // The manual leaves a quotient by 0 unspecified, so nothing may rest on one.
 template <class T, class Operation> void divide(const Step& step) {
     each_lane(step.lanes, [&](unsigned lane) {
@@ -206,6 +222,11 @@ class Table {
 
     void bit_fields() {
         compute("mov.b32", [](u16 low, u16 high) { return u32(high) << 16 | low; });
+        compute("mov.b64", [](u32 low, u32 high) { return u64(high) << 32 | low; }, Ready::WithOperand);
+        const auto unpack = [](const Step& step) {
+            each_lane(step.lanes, [&](unsigned lane) { step[0][lane] = u32(step[2][lane]), step[1][lane] = step[2][lane] >> 32; });
+        };
+        add("mov.b64 {", {unpack, 3, 2, Flow::Next, Ready::WithOperand});
         compute("popc.b32", [](u32 a) { return std::popcount(a); });
         compute("shf.r.wrap.b32", [](u32 low, u32 high, u32 by) { return u32((u64(high) << 32 | low) >> by % 32); });
         // Each nibble of the selector names a byte. Its top bit asks for that byte's sign, eight times over.
@@ -254,6 +275,7 @@ class Table {
             add("ld.param." + (vector + type), {load<T, Space::Param>, operands, operands - 1});
             add("ld.shared." + (vector + type), {load<T, Space::Shared>, operands, operands - 1});
             add("ld.global." + (vector + type), {load<T, Space::Global>, operands, operands - 1, Flow::Next, Ready::AfterLoad});
+            add("ld.volatile.global." + (vector + type), {load<T, Space::Global>, operands, operands - 1, Flow::Yield, Ready::AfterLoad});
             add("st.shared." + (vector + type), {store<T, Space::Shared>, operands, 0});
             add("st.global." + (vector + type), {store<T, Space::Global>, operands, 0});
         }
@@ -267,6 +289,9 @@ class Table {
         define("add.u", 3, [](T old, T b, T) { return T(old + b); });
         define("min.u", 3, [](T old, T b, T) { return std::min(old, b); });
         define("max.u", 3, [](T old, T b, T) { return std::max(old, b); });
+        using Signed = std::make_signed_t<T>;
+        define("min.s", 3, [](Signed old, Signed b, T) { return T(std::min(old, b)); });
+        define("max.s", 3, [](Signed old, Signed b, T) { return T(std::max(old, b)); });
         define("cas.b", 4, [](T old, T b, T c) { return old == b ? c : old; });
     }
 
@@ -275,6 +300,8 @@ class Table {
         add("bra", {nothing, 1, 0, Flow::Branch});
         add("bra.uni", {nothing, 1, 0, Flow::Branch});
         add("bar.sync", {nothing, 1, 0, Flow::Barrier});
+        add("bar.warp.sync", {require_lanes, 1, 0});
+        add("vote.sync.ballot.b32", {ballot, 3});
         add("ret", {nothing, 0, 0, Flow::Exit});
         // Every store is seen at once here.
         add("membar.gl", {nothing, 0, 0, Flow::Yield});

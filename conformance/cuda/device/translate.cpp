@@ -134,7 +134,9 @@ class KernelReader {
             instruction.guard = operand(words[0].substr(instruction.guard_value ? 1 : 2));
             words = words.subspan(1);
         }
-        const Meaning* meaning = find_meaning(std::string(words[0]), words.size() - 1);
+        // Only the braces tell a `mov` that unpacks from one that packs.
+        const bool unpacks = words[0].starts_with("mov.") && words.size() > 1 && words[1].data()[-1] == '{';
+        const Meaning* meaning = find_meaning(std::string(words[0]) + (unpacks ? " {" : ""), words.size() - 1);
         if (!meaning) refuse("instruction", words[0]);
         instruction.meaning = *meaning;
         for (std::string_view word : words.subspan(1)) {

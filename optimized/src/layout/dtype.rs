@@ -52,7 +52,9 @@ impl DType {
     #[inline(always)]
     pub const fn size(self) -> usize {
         // In the order of the variants. A `match` compiles to an indirect jump, at each of its many uses.
-        const SIZES: [u8; DType::F8E5M2 as usize + 1] = [1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16, 24, 1, 2, 4, 8, 16, 1, 1];
+        const SIZES: [u8; DType::F8E5M2 as usize + 1] = [
+            1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16, 24, 1, 2, 4, 8, 16, 1, 1,
+        ];
         SIZES[self as usize] as usize
     }
 

@@ -52,7 +52,7 @@ fn on_the_stand_in_calls_launch_allocate_and_wait_as_documented() {
         };
         assert_eq!(adding(&ix![::-1]), [1, 0, 0, 0]);
         assert_eq!(adding(&ix![&many.slice(&ix![:256]).unwrap()]), [1, 0, 0, 0]);
-        assert_eq!(adding(&ix![&few]), [6, 1, 3, 0]);
+        assert_eq!(adding(&ix![&few]), [4, 1, 4, 0]);
     });
 }
 
@@ -93,6 +93,39 @@ fn on_the_stand_in_options_cost_no_launch_and_no_memory() {
                 assert_eq!(costs, [1, 0, 0, 0]);
             }
         }
+    });
+}
+
+#[test]
+#[ignore = "needs conformance/emulate-cuda"]
+fn on_the_stand_in_accumulation_waits_for_few_loads_and_wastes_few_sectors() {
+    const TERMS: usize = 1 << 17;
+    alone(&[], || {
+        let (stream, mut rng) = (new_stream(), fastrand::Rng::with_seed(0));
+        let mut missed = Vec::new();
+        // A histogram, a sparse gradient, one id many times, and what needs no order.
+        for (dtype, bins, used, row, most_loads) in [
+            (DType::F32, 256, 256, 1, 40),
+            (DType::F32, 1 << 20, 1 << 20, 1, 40),
+            (DType::BF16, 100, 1, 8, TERMS as u64 / 100),
+            (DType::I32, 256, 1, 1, 10),
+        ] {
+            let ids = upload(
+                &stream,
+                &Vec::from_iter((0..TERMS).map(|_| rng.usize(..used))),
+            );
+            let ids = View::from_cuda(&stream, &ids, &[TERMS]).unwrap();
+            let [x, terms] = [bins, TERMS].map(|len| zeros(&stream, &[len, row], dtype));
+            counting(&stream, || {
+                x.accumulate(&ix![&ids], Reduction::Add, &terms).unwrap()
+            });
+            let loads = count("dependent loads");
+            let waste = count("block sectors") as f64 / count("needed sectors") as f64;
+            if loads > most_loads || waste >= 6.0 {
+                missed.push((dtype, bins, loads, waste));
+            }
+        }
+        assert!(missed.is_empty(), "{missed:?}");
     });
 }
 

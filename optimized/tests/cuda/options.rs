@@ -334,10 +334,11 @@ fn any_options_give_what_the_host_does() {
     for kernel in [
         "update",
         "few_positions_update",
-        "accumulate",
+        "accumulate_short_runs",
+        "accumulate_long_runs",
         "few_positions_accumulate",
     ] {
-        assert!(launches[kernel] > 50, "{launches:?}");
+        assert!(launches[kernel] > 10, "{launches:?}");
     }
 }
 

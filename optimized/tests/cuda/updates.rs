@@ -9,13 +9,16 @@ use crate::{capture, download, new_stream, upload};
 #[ignore = "needs a CUDA driver, or conformance/emulate-cuda"]
 fn repeats_add_in_row_major_order() {
     let (stream, mut rng) = (new_stream(), fastrand::Rng::with_seed(5));
-    // On both sides of each count at which another pass of the sort begins. Other orders would round otherwise.
-    for (count, row, bins, passes) in [
-        (256, 2052, 9, 0),
-        (257, 3, 1, 3),
-        (4096, 4, 300, 3),
-        (4097, 1, 7, 4),
-        (70_000, 1, 50_000, 5),
+    // On both sides of each count at which the sort takes another kernel or pass, with short runs and long. Other orders
+    // would round otherwise.
+    for (count, row, bins, launches) in [
+        (256, 2052, 9, 1),
+        (257, 3, 1, 4),
+        (4096, 4, 255, 4),
+        (4097, 1, 256, 7),
+        (1 << 16, 2, 2000, 7),
+        (70_000, 1, 7, 6),
+        (70_000, 1, 100_000, 12),
     ] {
         let ids = Vec::from_iter((0..count).map(|_| rng.i32(-1..=bins as i32)));
         let terms =
@@ -38,18 +41,42 @@ fn repeats_add_in_row_major_order() {
             x.accumulate(&ix![&ids].padded(), Reduction::Add, &terms)
                 .unwrap()
         });
-        assert_eq!(
-            launched
-                .iter()
-                .filter(|&&kernel| kernel == "sort_positions")
-                .count(),
-            passes
-        );
+        assert_eq!(launched.len(), launches, "{launched:?}");
         assert!(
             download(&stream, &data) == expected,
             "{count} rows of {row}"
         );
     }
+}
+
+/// Every element, with every pair of terms, from among the numbers that comparisons get wrong.
+#[test]
+#[ignore = "needs a CUDA driver, or conformance/emulate-cuda"]
+fn atomic_extremes_keep_nan_and_the_order_of_zeros() {
+    macro_rules! check {
+        ($($float:ty),*) => {$({
+            let stream = new_stream();
+            let sizes = [0.0, <$float>::from_bits(1), 1.0, 2.0, <$float>::INFINITY, <$float>::NAN];
+            let numbers = sizes.map(|size| [size, -size]).concat();
+            let (base, len) = (numbers.len(), numbers.len().pow(3));
+            let digit = |place: u32| Vec::from_iter((0..len).map(|at| numbers[at / base.pow(place) % base]));
+            let terms = [digit(1), digit(2)].concat();
+            let ids = Vec::from_iter((0..2 * len).map(|at| (at % len) as i64));
+            let (device_terms, device_ids) = (upload(&stream, &terms), upload(&stream, &ids));
+            let device_terms = View::from_cuda(&stream, &device_terms, &[2 * len]).unwrap();
+            let device_ids = View::from_cuda(&stream, &device_ids, &[2 * len]).unwrap();
+            for reduction in [Reduction::Minimum, Reduction::Maximum] {
+                let (mut expected, mut data) = (digit(0), upload(&stream, &digit(0)));
+                ViewMut::from(&mut expected[..]).accumulate(&ix![&ids], reduction, &View::from(&terms[..])).unwrap();
+                let mut x = ViewMut::from_cuda(&stream, &mut data, &[len]).unwrap();
+                let accumulate = || x.accumulate(&ix![&device_ids], reduction, &device_terms).unwrap();
+                assert_eq!(testing::observe(accumulate).1, ["few_positions_update"]);
+                let bits = |numbers: Vec<$float>| Vec::from_iter(numbers.iter().map(|it| (!it.is_nan()).then(|| it.to_bits())));
+                assert!(bits(download(&stream, &data)) == bits(expected), "{reduction:?}");
+            }
+        })*};
+    }
+    check!(f32, f64);
 }
 
 #[test]

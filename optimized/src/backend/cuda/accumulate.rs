@@ -1,16 +1,22 @@
-//! Accumulation at positions (U2). They are sorted by offset, so that one thread can apply all the repeats in order.
+//! Writes whose repeated positions all apply, in order (U2). They are sorted into *runs* of one offset.
 
 use super::check::Checks;
 use super::elementwise::GeneralLaunch;
 use super::kernel::{Kernel, THREADS};
-use super::params::{CopyParams, Repeats, SortParams};
-use super::positions::{as_few, resolve};
+use super::params::{AccumulateParams, Axis};
+use super::positions::as_few;
 use super::scratch::Scratch;
+use super::sort::Records;
 use crate::Result;
 use crate::plan::Plan;
 
 /// As in `kernels/accumulate.cuh`.
-const MERGED_RUNS: u64 = 16;
+const SHORT_RUN: u64 = 32;
+/// A block takes about so many bytes of each term of a long run. The fewer they are, the more terms it reads at once.
+const LONG_RUN_BYTES: u64 = 64;
+const MOST_COLUMNS: u64 = 8;
+/// Only the device knows how many runs are long, so the blocks for them are no more than fill it, and loop.
+const MOST_LONG_RUN_BLOCKS: u64 = 512;
 /// At few positions each block sorts them all, so blocks are no more than fill a device.
 const MOST_SORTING_BLOCKS: u64 = 512;
 
@@ -24,48 +30,48 @@ pub(super) unsafe fn run(
     write: GeneralLaunch,
 ) -> Result<()> {
     let (stream, mut copy) = (scratch.stream, write.copy);
-    let blocks = copy.nest.len.div_ceil(THREADS);
     if let Some(few) = as_few(plan, &copy).filter(|_| copy.positions.count <= THREADS) {
         let (kernel, blocks) = (
             Kernel::few_positions_accumulate,
-            blocks.min(MOST_SORTING_BLOCKS),
+            copy.nest.len.div_ceil(THREADS).min(MOST_SORTING_BLOCKS),
         );
         // SAFETY: the operands are reachable, and the kernel writes nothing unless every entry is in range.
-        return unsafe { write.launch_as(stream, kernel, blocks, checks.leave_to(few)) };
+        return unsafe { write.launch_as(stream, kernel, blocks, checks.leave_to(stream, few)?) };
     }
-    copy.sides.gate = checks.gate(scratch)?;
-    // SAFETY: the operands are reachable; and the positions are in range or dropped, or else the gate is closed.
-    unsafe {
-        copy.positions.offsets = resolve(scratch, plan, copy.sides.gate, Repeats::default())?;
-        sort(scratch, &mut copy)?;
-        write.launch_as(stream, Kernel::accumulate, blocks, copy)
-    }
-}
-
-/// Sorts the offsets, and notes where each came from. It takes 24 more bytes for each.
-///
-/// # Safety
-/// The offsets are scratch memory, which is written unless the gate is closed.
-unsafe fn sort(scratch: &mut Scratch<'_>, copy: &mut CopyParams) -> Result<()> {
-    let positions = &mut copy.positions;
-    let (count, bytes) = (positions.count, positions.count * 8);
-    let room = scratch.uninitialised(3 * bytes)?;
-    // Each pass reads one pair of vectors, and writes the other.
-    let [mut next, mut spare] = [(room, room + bytes), (positions.offsets, room + 2 * bytes)];
-    let mut run = 1;
-    while run < count {
-        let params = SortParams {
-            positions: *positions,
-            run,
-            offsets: next.0,
-            order: next.1,
-            gate: copy.sides.gate,
+    // SAFETY: the operands are reachable, and the arrays are as it needs.
+    let records = unsafe { Records::new(scratch, checks, plan, &write)? };
+    copy.sides.gate = records.gate;
+    let long_runs = scratch.uninitialised(4 * (1 + records.chunk / SHORT_RUN))?;
+    let units = copy.positions.units.len;
+    let columns = (LONG_RUN_BYTES / u64::from(copy.sides.dst_width)).min(MOST_COLUMNS);
+    let columns = columns.min(units.next_power_of_two());
+    for first_position in records.chunks() {
+        // SAFETY: the scratch memory lasts for the call, and `long_runs` is part of it.
+        let runs = unsafe { records.sort(stream, first_position, long_runs)? };
+        let params = AccumulateParams {
+            copy,
+            runs,
+            long_runs,
+            column_bits: columns.ilog2(),
+            column_tiles: Axis::counting(units.div_ceil(columns) as usize),
         };
-        let blocks = count.div_ceil(THREADS);
-        // SAFETY: the offsets are written, and each vector has room for all the positions.
-        unsafe { (scratch.stream).launch(Kernel::sort_positions, blocks, &params)? };
-        (positions.offsets, positions.order) = next;
-        (next, spare, run) = (spare, next, run * MERGED_RUNS);
+        let count = u64::from(runs.count);
+        let most_tasks = count / (SHORT_RUN + 1) * params.column_tiles.len;
+        let launches = [
+            (
+                Kernel::accumulate_short_runs,
+                (count * units).div_ceil(THREADS),
+            ),
+            (
+                Kernel::accumulate_long_runs,
+                most_tasks.min(MOST_LONG_RUN_BLOCKS),
+            ),
+        ];
+        for (kernel, blocks) in launches.into_iter().filter(|&(_, blocks)| blocks > 0) {
+            // SAFETY: the operands are reachable; the records are of positions in range or dropped, or else the gate is
+            // closed; and `long_runs` has room for as many as there can be.
+            unsafe { write.launch_as(stream, kernel, blocks, params)? };
+        }
     }
     Ok(())
 }

@@ -450,7 +450,7 @@ pub(super) struct GeneralLaunch {
 impl GeneralLaunch {
     /// # Safety
     /// The plan's operands are reachable, and lie apart from its destination. If it has positions, `copy.positions` has their
-    /// offsets, and no two threads store different bits to one element.
+    /// offsets, and two threads store to one element only atomically, or the same bits.
     pub unsafe fn launch(&self, stream: &Stream) -> Result<()> {
         let per_block = match self.kernel {
             Kernel::update => THREADS,

@@ -7,8 +7,8 @@ use super::kernel::{Kernel, THREADS};
 use super::params::{MASK, OFFSET, SCALE};
 use super::positions::{as_few, resolve, room_for_repeats};
 use super::scratch::Scratch;
-use crate::Result;
 use crate::plan::{Direction, Lookup, Plan};
+use crate::{DType, Reduction, Result};
 
 /// At few positions each block reads them all, so blocks take more rounds before they become more than this.
 const FEW_BLOCKS: u64 = 128;
@@ -23,6 +23,8 @@ enum OnRepeats {
     Nothing,
     /// Only the last counts (F3, G3).
     KeepLast,
+    /// Each counts, and the order changes no bit.
+    ApplyAtomically,
     /// Each counts, in order (U2).
     ApplyInOrder,
 }
@@ -36,6 +38,7 @@ impl OnRepeats {
             None => Self::Nothing,
             Some(indexing) if indexing.drops_overwritten => Self::KeepLast,
             Some(indexing) if indexing.direction == Direction::Gather => Self::Nothing,
+            _ if has_atomic(plan) && write.is_aligned() => Self::ApplyAtomically,
             _ if plan.reduction.is_some() => Self::ApplyInOrder,
             _ if !varies(|axis| axis.src | axis.others[SCALE] | axis.others[OFFSET]) => {
                 Self::Nothing
@@ -44,6 +47,18 @@ impl OnRepeats {
             _ if varies(|axis| axis.others[MASK]) => Self::ApplyInOrder,
             _ => Self::KeepLast,
         }
+    }
+}
+
+/// Whether the reduction is exact in any order, and a device has it as one operation that is as wide as the element (S10).
+fn has_atomic(plan: &Plan) -> bool {
+    use DType::*;
+    match plan.reduction {
+        Some(Reduction::Add) => matches!(plan.dst_type, I32 | U32 | I64 | U64),
+        Some(Reduction::Minimum | Reduction::Maximum) => {
+            matches!(plan.dst_type, I32 | U32 | I64 | U64 | F32 | F64)
+        }
+        _ => false,
     }
 }
 
@@ -58,8 +73,12 @@ pub(super) unsafe fn run(
     // SAFETY: an operand on the host is one readable element.
     let mut write = unsafe { Elementwise::new(plan)? };
     let on_repeats = OnRepeats::of(plan, &write);
-    write.widen();
-    write.group_in_fours(on_repeats != OnRepeats::ApplyInOrder);
+    if let (OnRepeats::ApplyAtomically, Some(modifiers)) = (&on_repeats, &mut write.modifiers) {
+        modifiers.combiner.is_atomic = 1;
+    } else {
+        write.widen();
+        write.group_in_fours(on_repeats != OnRepeats::ApplyInOrder);
+    }
     if on_repeats == OnRepeats::ApplyInOrder {
         // SAFETY: the operands and the arrays are as it needs, and a unit shares its entry of the mask.
         return unsafe { accumulate::run(scratch, checks, plan, write.into_general()) };
@@ -86,7 +105,14 @@ pub(super) unsafe fn run(
         (few.share, few.may_repeat) = (share as u32, keeps_last.into());
         let blocks = copy.nest.len.div_ceil(share);
         // SAFETY: the operands are reachable, and the kernel writes nothing unless every entry is in range.
-        return unsafe { general.launch_as(scratch.stream, kernel, blocks, checks.leave_to(few)) };
+        return unsafe {
+            general.launch_as(
+                scratch.stream,
+                kernel,
+                blocks,
+                checks.leave_to(scratch.stream, few)?,
+            )
+        };
     }
     copy.sides.gate = checks.gate(scratch)?;
     let repeats = keeps_last.then(|| room_for_repeats(scratch, plan));
@@ -128,7 +154,7 @@ pub(super) unsafe fn reorder(
     };
     few.column_bits = (UNITS_PER_BLOCK / positions.count).ilog2();
     let (params, blocks) = (
-        checks.leave_to(few),
+        checks.leave_to(scratch.stream, few)?,
         positions.units.len.div_ceil(1 << few.column_bits),
     );
     // SAFETY: both sides are reachable, the kernel checks the array, and each block reads its columns before it writes them.

@@ -18,6 +18,8 @@ pub(super) struct Limits {
     pub resident_threads: u64,
     /// Up to so many positions, each block can afford to read them all.
     pub few_positions: u64,
+    /// The most positions that one sort takes. It is a power of two.
+    pub sorted_at_once: u64,
 }
 
 impl Limits {
@@ -25,6 +27,7 @@ impl Limits {
         narrow: 1 << 31,
         resident_threads: 1 << 18,
         few_positions: 4096,
+        sorted_at_once: 1 << 24,
     };
 
     pub fn current() -> Self {
@@ -59,7 +62,7 @@ kernels! {
     cast_1_to_1 cast_1_to_2 cast_1_to_4 cast_2_to_1 cast_2_to_2 cast_2_to_4 cast_4_to_1 cast_4_to_2
     transpose_1 transpose_2 transpose_4 transpose_8 transpose_16 transpose_words_1 transpose_words_2 transpose_any
     few_positions_16 few_positions_fours few_positions_any few_positions_update few_positions_reorder check_positions resolve_positions list_mask
-    accumulate few_positions_accumulate sort_positions
+    make_records count_digits sum_digits scatter_digits accumulate_short_runs accumulate_long_runs few_positions_accumulate
     batch batch_with_scale_arrays sum_integers sum_f32 sum_f64 upload
 }
 

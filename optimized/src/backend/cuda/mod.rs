@@ -9,7 +9,7 @@
 //! | `stream`, `capture`, `transfer`, `slices` | [`Stream`]: launches, waits, copies, and the order of cudarc's slices |
 //! | `scratch`, `check`, `mask`, `positions` | What one call prepares: temporaries, and its index arrays |
 //! | `elementwise` | A plan in the kernels' terms |
-//! | `strided`, `accumulate`, `indexed`, `sum`, `batch` | The choice of kernels for each kind of plan |
+//! | `strided`, `sort`, `accumulate`, `indexed`, `sum`, `batch` | The choice of kernels for each kind of plan |
 //! | `call` | [`Backend`](super::Backend), which sends each plan to one of those |
 
 mod accumulate;
@@ -29,6 +29,7 @@ mod params;
 mod positions;
 mod scratch;
 mod slices;
+mod sort;
 mod stream;
 mod strided;
 mod sum;

@@ -41,11 +41,11 @@ mirrors! {
     Axis { len: u64, dst: i64, src: i64, magic: u32, shift: u32 }
     Nest { len: u64, rank: u32, wide: u32, axes: [Axis; MAX_AXES] }
 
-    Positions { offsets: Address, overwritten: Address, order: Address, count: u64, units: Axis, gathers: u32 }
+    Positions { offsets: Address, overwritten: Address, count: u64, units: Axis, gathers: u32 }
     CopyParams { sides: Sides, positions: Positions, nest: Nest }
     Spacing { step: i64, is_spread: u32 }
     Operand { ptr: Address, value: u64, spacing: Spacing, dtype: Type, width: u32 }
-    Combiner { reduction: u32, dtype: Type, width: u32 }
+    Combiner { reduction: u32, dtype: Type, width: u32, is_atomic: u32 }
     Modifiers {
         operands: [Operand; ROLES], strides: [[i64; ROLES]; MAX_AXES],
         dst: Spacing, src: Spacing, per_thread: Axis, in_fours: u32, combiner: Combiner,
@@ -66,8 +66,16 @@ mirrors! {
     LookupPair { first: Lookup, second: Lookup, nest: Nest }
     ResolveParams { offsets: Address, continues: u32, gate: Address, repeats: Repeats, lookups: LookupPair }
     FewParams { copy: CopyParams, share: u32, may_repeat: u32, column_bits: u32, lookups: LookupPair, checks: [Check; 2] }
-    SortParams { positions: Positions, run: u64, offsets: Address, order: Address, gate: Address }
     MaskParams { mask: Address, counts: Address, offsets: Address, nest: Nest }
+
+    Keys { lowest: i64, count: u64, shift: u32, payload_bits: u32, carries_terms: u32 }
+    RecordParams { resolve: ResolveParams, check: CheckParams, keys: Keys, chunk_mask: u32, copy: CopyParams }
+    SortParams {
+        from: Address, to: Address, counts: Address, totals: Address, cleared: Address, gate: Address,
+        records: u32, tiles: u32, shift: u32,
+    }
+    Runs { keys: Keys, records: Address, first_position: u64, count: u32 }
+    AccumulateParams { copy: CopyParams, runs: Runs, long_runs: Address, column_bits: u32, column_tiles: Axis }
 
     BatchShape {
         len: u64, step: i64, scale: u64, first_axis: u8, rank: u8, wide: u8,
@@ -214,6 +222,7 @@ impl Combiner {
             },
             dtype: part.into(),
             width: part.size() as u32,
+            is_atomic: 0,
         }
     }
 }
@@ -295,7 +304,9 @@ mod tests {
         for &kernel in Kernel::ALL {
             let ours = match kernel.name().split('_').next().unwrap() {
                 "copy" => size_of::<CopyParams>(),
-                "update" | "accumulate" => size_of::<Modified<CopyParams>>(),
+                "update" => size_of::<Modified<CopyParams>>(),
+                "accumulate" => size_of::<Modified<AccumulateParams>>(),
+                "make" => size_of::<RecordParams>(),
                 _ if matches!(
                     kernel,
                     Kernel::few_positions_update | Kernel::few_positions_accumulate
@@ -303,7 +314,7 @@ mod tests {
                 {
                     size_of::<Modified<FewParams>>()
                 }
-                "sort" => size_of::<SortParams>(),
+                _ if kernel.name().ends_with("_digits") => size_of::<SortParams>(),
                 "pack" | "cast" => size_of::<PackParams>(),
                 "transpose" => size_of::<TransposeParams>(),
                 "batch" => size_of::<BatchParams>(),

@@ -126,21 +126,41 @@ pub(super) unsafe fn resolve(
     {
         return Ok(address(list.first));
     }
-    let offsets = scratch.uninitialised(8 * plan.positions() as u64)?;
-    for first in (0..arrays).step_by(2) {
-        let params = ResolveParams {
-            offsets,
-            continues: (first > 0).into(),
-            gate,
-            repeats: match first + 2 >= arrays {
-                true => repeats,
-                false => Repeats::default(),
-            },
-            lookups: lookup_pair(plan, first),
-        };
-        let blocks = params.lookups.nest.len.div_ceil(THREADS);
-        // SAFETY: the arrays are readable, `offsets` has room for each position, and `repeats` for each that is in range.
-        unsafe { (scratch.stream).launch(Kernel::resolve_positions, blocks, &params)? };
+    // SAFETY: the arrays are readable, the offsets have room for each position, and `repeats` for each that is in range.
+    unsafe {
+        let last = resolve_all_but_last(scratch, plan, gate)?;
+        launch_resolve(scratch, &ResolveParams { repeats, ..last })?;
+        Ok(last.offsets)
     }
-    Ok(offsets)
+}
+
+/// Makes room for the offsets, and adds up the index arrays two at a time. It leaves the last one or two to its caller.
+///
+/// # Safety
+/// The index arrays are reachable.
+pub(super) unsafe fn resolve_all_but_last(
+    scratch: &mut Scratch<'_>,
+    plan: &Plan,
+    gate: Address,
+) -> Result<ResolveParams> {
+    let offsets = scratch.uninitialised(8 * plan.positions() as u64)?;
+    let params = |pair: usize| ResolveParams {
+        offsets,
+        continues: (pair > 0).into(),
+        gate,
+        repeats: Repeats::default(),
+        lookups: lookup_pair(plan, 2 * pair),
+    };
+    let last = (plan.lookups().count() - 1) / 2;
+    // SAFETY: the arrays are readable, and the offsets have room for each position.
+    (0..last).try_for_each(|pair| unsafe { launch_resolve(scratch, &params(pair)) })?;
+    Ok(params(last))
+}
+
+/// # Safety
+/// What `params` describes may be read and written.
+unsafe fn launch_resolve(scratch: &Scratch<'_>, params: &ResolveParams) -> Result<()> {
+    let blocks = params.lookups.nest.len.div_ceil(THREADS);
+    // SAFETY: that is the kernel's struct, for memory that it may use.
+    unsafe { (scratch.stream).launch(Kernel::resolve_positions, blocks, params) }
 }

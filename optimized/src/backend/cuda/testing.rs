@@ -14,9 +14,14 @@ pub fn observe<R>(body: impl FnOnce() -> R) -> (R, Vec<&'static str>) {
     (result, LAUNCHED.replace(outer).unwrap_or_default())
 }
 
-/// Runs `body`. If `wide`, this thread's launches count and address in 64 bits whatever their size.
+/// Runs `body`. If `wide`, this thread's launches count and address in 64 bits whatever their size, and sort their
+/// positions in chunks.
 pub fn force_wide<R>(wide: bool, body: impl FnOnce() -> R) -> R {
-    lower(wide, |limits| limits.narrow = 0, body)
+    lower(
+        wide,
+        |limits| (limits.narrow, limits.sorted_at_once) = (0, 128),
+        body,
+    )
 }
 
 /// Runs `body`. If `large`, this thread's launches are shaped as for many elements and many positions.

@@ -14,7 +14,7 @@ struct alignas(16) u128 {
     u64 low, high;
 };
 
-constexpr u32 THREADS = 256;
+constexpr u32 THREADS = 256, WARP = 32;
 
 #define KERNEL(name, Params) extern "C" __global__ void __launch_bounds__(THREADS) name(const __grid_constant__ Params p)
 // It may take the registers that leave room for so many `blocks` at once. Left to itself, the assembler might spill to fit more.
@@ -22,6 +22,17 @@ constexpr u32 THREADS = 256;
     extern "C" __global__ void __launch_bounds__(THREADS, blocks) name(const __grid_constant__ Params p)
 
 inline u64 thread_number() { return u64(blockIdx.x) * THREADS + threadIdx.x; }
+
+// The sum of `value` over the block's threads up to this one. All must call it, and `room` is in shared memory.
+template <class T> T inclusive_scan(T value, T (&room)[THREADS]) {
+    for (u32 reach = 1; reach < THREADS; reach *= 2) {
+        room[threadIdx.x] = value;
+        __syncthreads();
+        if (threadIdx.x >= reach) value += room[threadIdx.x - reach];
+        __syncthreads();
+    }
+    return value;
+}
 
 template <class T> T load(const u8* from) { return *reinterpret_cast<const T*>(from); }
 template <class T> void store(u8* to, T value) { *reinterpret_cast<T*>(to) = value; }

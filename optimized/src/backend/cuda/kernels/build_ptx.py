@@ -20,7 +20,8 @@ VERSION = "12.0.140"
 OPTIONS = ["--gpu-architecture=compute_75", "--std=c++17", "-default-device", f"-I{HERE}"]
 ARCHITECTURES = ["sm_75", "sm_80", "sm_90"]
 WIDE_KERNELS = [
-    "accumulate",
+    "accumulate_long_runs",
+    "accumulate_short_runs",
     "batch",
     "copy_16",
     "few_positions_16",

@@ -8,6 +8,8 @@ struct Combiner {
     Reduction reduction;
     Type type;
     u32 width;
+    // A unit is one element, which other threads may combine at the same time.
+    u32 is_atomic;
 };
 
 inline float add(float a, float b) { return __fadd_rn(a, b); }
@@ -23,7 +25,7 @@ template <class Float> Float combine_floats(Float a, Float b, bool a_has_sign, R
 
 // Bits past the element's width are 0 in `a` and `b`, and arbitrary in the result.
 inline u64 combine_elements(u64 a, u64 b, const Combiner& combiner) {
-    const auto [reduction, type, width] = combiner;
+    const auto [reduction, type, width, is_atomic] = combiner;
     const bool a_has_sign = a >> (8 * width - 1);
     if (type == Type::F64) {
         return __double_as_longlong(combine_floats(__longlong_as_double(a), __longlong_as_double(b), a_has_sign, reduction));
@@ -66,4 +68,26 @@ inline u128 combine(u128 total, u128 term, const Combiner& combiner, u32 bytes) 
         result = {result.low | (byte < 8 ? bits : 0), result.high | (byte < 8 ? 0 : bits)};
     }
     return result;
+}
+
+// The sum of integers, or the minimum or maximum of any numbers that are as wide as `Bits`.
+template <class Bits, class Signed> void combine_atomically_as(Bits* element, Bits term, const Combiner& combiner) {
+    if (combiner.reduction == Reduction::Add) return void(atomicAdd(element, term));
+    bool keeps_larger = combiner.reduction == Reduction::Maximum, is_signed = is_signed_integer(combiner.type);
+    if (!is_integer(combiner.type)) {
+        // As integers, positive floats are in order, and negative ones in reverse, with -0 below +0. A NaN term becomes
+        // the NaN that wins every comparison. An element may have begun as any other, so then it is left alone.
+        constexpr Bits SIZE = ~Bits() >> 1, INFINITE = sizeof(Bits) == 4 ? 0x7f800000 : Bits(0x7ffull << 52);
+        if ((*const_cast<volatile Bits*>(element) & SIZE) > INFINITE) return;
+        if ((term & SIZE) > INFINITE) term = keeps_larger ? SIZE : ~Bits();
+        is_signed = term <= SIZE, keeps_larger = keeps_larger == is_signed;
+    }
+    Signed* const as_signed = reinterpret_cast<Signed*>(element);
+    if (is_signed) keeps_larger ? atomicMax(as_signed, Signed(term)) : atomicMin(as_signed, Signed(term));
+    else keeps_larger ? atomicMax(element, term) : atomicMin(element, term);
+}
+
+inline void combine_atomically(u8* element, u64 term, const Combiner& combiner) {
+    if (combiner.width == 4) return combine_atomically_as<u32, i32>(reinterpret_cast<u32*>(element), u32(term), combiner);
+    combine_atomically_as<u64, i64>(reinterpret_cast<u64*>(element), term, combiner);
 }

@@ -10,8 +10,6 @@ struct Positions {
     const i64* offsets;
     // Non-zero for a position that a later one overwrites (F3). May be null. A gather reads zero there, as at a dropped one.
     const u8* overwritten;
-    // For an accumulation whose `offsets` have been sorted, the position that each came from. Or else null.
-    const u64* order;
     u64 count;
     // Its length is the number of units at each position.
     Axis units;
@@ -19,7 +17,6 @@ struct Positions {
 
     i64 offset(u64 position) const { return offsets ? offsets[position] : 0; }
     bool is_overwritten(u64 position) const { return overwritten && overwritten[position]; }
-    u64 position(u64 place) const { return order ? order[place] : place; }
 };
 
 struct CopyParams {

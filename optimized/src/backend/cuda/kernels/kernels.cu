@@ -17,6 +17,7 @@
 #include "mask.cuh"
 #include "positions.cuh"
 #include "few_positions.cuh"
+#include "sort.cuh"
 #include "accumulate.cuh"
 
 #include "batch.cuh"

@@ -13,20 +13,14 @@ struct MaskParams {
 };
 
 KERNEL(list_mask, MaskParams) {
-    __shared__ u32 counts[THREADS];
+    __shared__ u32 room[THREADS];
     const u64 first = thread_number() * MASK_PER_THREAD;
     u32 chosen = 0;
 #pragma unroll 1
     for (u32 n = 0; n < MASK_PER_THREAD && first + n < p.nest.len; ++n) {
         chosen |= u32(p.mask[locate(p.nest, first + n).src] != 0) << n;
     }
-    u32 through_here = __popc(chosen);
-    for (u32 reach = 1; reach < THREADS; reach *= 2) {
-        counts[threadIdx.x] = through_here;
-        __syncthreads();
-        if (threadIdx.x >= reach) through_here += counts[threadIdx.x - reach];
-        __syncthreads();
-    }
+    const u32 through_here = inclusive_scan(u32(__popc(chosen)), room);
     if (!p.offsets) {
         if (threadIdx.x == THREADS - 1) p.counts[blockIdx.x] = through_here;
         return;

@@ -39,8 +39,8 @@ struct CheckParams {
     Check check;
 };
 
-KERNEL(check_positions, CheckParams) {
-    if (is_closed(p.gate)) return;
+// For every thread of a grid, once it has found the gate open.
+inline void check_into_gate(const CheckParams& p) {
     if (const u64 bad = p.check.find_bad(thread_number(), u64(gridDim.x) * THREADS); bad != NO_ENTRY) {
         atomicMax(&p.gate->first_bad, ~bad);
         __threadfence();
@@ -56,6 +56,10 @@ KERNEL(check_positions, CheckParams) {
         p.gate->closed = 1;
         p.check.report(~first_bad);
     }
+}
+
+KERNEL(check_positions, CheckParams) {
+    if (!is_closed(p.gate)) check_into_gate(p);
 }
 
 struct HashSlot {
@@ -130,12 +134,14 @@ struct ResolveParams {
     const Gate* gate;
     Repeats repeats;
     LookupPair lookups;
+
+    i64 offset(u64 position) const { return add_offsets(lookups.offset(position), continues ? offsets[position] : 0); }
 };
 
 KERNEL(resolve_positions, ResolveParams) {
     const u64 position = thread_number();
     if (position >= p.lookups.nest.len || is_closed(p.gate)) return;
-    const i64 offset = add_offsets(p.lookups.offset(position), p.continues ? p.offsets[position] : 0);
+    const i64 offset = p.offset(position);
     p.offsets[position] = offset;
     if (p.repeats.overwritten && offset != DROPPED) mark_earlier(p.repeats, offset, position);
 }

@@ -146,7 +146,7 @@ struct Update {
 
     void store_dst(i64 at, u128 unit, Chosen chosen) const { store_unit(p.sides.dst + at, p.sides.dst_width, modifiers.dst, unit, chosen); }
 
-    // For units that no other thread writes. `positions` answers as `Positions` does.
+    // For units whose order among those of other threads does not matter. `positions` answers as `Positions` does.
     template <class Lookups> void write_units(const Lookups& positions, u64 number) const {
         const u64 position = p.nest.wide ? divide(number, p.positions.units) : divide(u32(number), p.positions.units);
         const i64 moved = positions.offset(position);
@@ -159,8 +159,10 @@ struct Update {
         const Factors factors = decode(read_factors(at));
 #pragma unroll 1
         for (u32 left = u32(modifiers.per_thread.len); left > 0; --left, at.dst += modifiers.per_thread.dst, at.src += modifiers.per_thread.src) {
-            const u128 old = load_dst(at.dst), unit = load_src(at.src, kept);
-            store_dst(at.dst, combine(old, term(unit, factors), modifiers.combiner, p.sides.dst_width), lanes);
+            const Combiner& combiner = modifiers.combiner;
+            const u128 old = combiner.is_atomic ? u128{} : load_dst(at.dst), fresh = term(load_src(at.src, kept), factors);
+            if (combiner.is_atomic) combine_atomically(p.sides.dst + at.dst, fresh.low, combiner);
+            else store_dst(at.dst, combine(old, fresh, combiner, p.sides.dst_width), lanes);
         }
     }
 };
