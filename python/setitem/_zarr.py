@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import zarr
 from numpy.typing import NDArray
-from zarr.core.sync import sync
+from zarr.core.sync import _get_loop
 
 from . import _chunked, _convert, _core, _progress
 from ._chunked import Index, Operands
@@ -23,6 +23,8 @@ _Job = TypeVar("_Job")
 
 #: Zarr takes about this many times as long for an element that it is given by coordinates as for one in a slice.
 _COST_OF_A_POINT = 32
+#: A local store takes a small chunk sooner than Zarr sets up a call. So a job may have this many of them, or of bytes.
+_GROUP_CHUNKS, _GROUP_BYTES = 16, 1 << 20
 
 
 def write(x: Any, index: Any, value: Any, update: Update) -> None:
@@ -33,7 +35,8 @@ def write(x: Any, index: Any, value: Any, update: Update) -> None:
         x = x.with_config({"read_missing_chunks": True})
     # A Zarr or Dask value is loaded here, so it may be any part of `x`.
     write = _chunked.prepare(x, index, value, update, is_lazy=False)
-    stored, operands = _Stored(x), _chunked.without_repeats(write.operands)
+    operands = _chunked.without_repeats(write.operands)
+    stored = _Stored(x, _chunked.is_basic(write.items) and write.op is None and operands.mask is None)
 
     async def write_chunk(job: _chunked.Job) -> None:
         pairs = zip(operands, job.parts, strict=True)
@@ -77,7 +80,8 @@ def _spread(parts: Operands, region: _Region, dtype: np.dtype[Any]) -> NDArray[A
 
 def read(x: Any, index: Any, padded: bool) -> NDArray[Any]:
     _chunked.check_dtype(x.dtype)
-    stored = _Stored(x)
+    index = _core.numpy_index(index)
+    stored = _Stored(x, _chunked.is_basic(index))
     pieces = stored.grid.split(index, None, padded)
     out = np.zeros(pieces.target_shape, x.dtype)
 
@@ -104,12 +108,19 @@ class _Region(NamedTuple):
 class _Stored:
     """An array, cut where its store is. Two jobs must not write to one shard, which is one object there."""
 
-    def __init__(self, x: Any) -> None:
+    def __init__(self, x: Any, is_one_call: bool) -> None:
+        """`is_one_call` says that Zarr can do all of a job in one call, however many chunks it has."""
         self.x, self.is_sharded = x, True
         try:
             self.is_sharded = x.shards is not None
             sizes = x.shards or x.chunks
             self.count = math.prod(-(-extent // max(size, 1)) for extent, size in zip(x.shape, sizes, strict=True))
+            if (
+                is_one_call
+                and not self.is_sharded
+                and type(x.store) in (zarr.storage.LocalStore, zarr.storage.MemoryStore)
+            ):
+                sizes = _grouped(sizes, x.shape, x.dtype.itemsize)
         except NotImplementedError:
             # The grid is rectilinear.
             sizes = x.write_chunk_sizes
@@ -142,6 +153,15 @@ class _Stored:
             await self.x._async_array.setitem(region.selection, elements)
         else:
             await _on_a_thread(self.x.set_coordinate_selection, region.selection, elements)
+
+
+def _grouped(chunk: tuple[int, ...], shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
+    """The size of a block of whole chunks, which is longest along the last axes."""
+    left, block = min(_GROUP_CHUNKS, _GROUP_BYTES // max(itemsize * math.prod(chunk), 1)), list(chunk)
+    for axis in reversed(range(len(chunk))):
+        count = max(min(left, shape[axis] // max(chunk[axis], 1)), 1)
+        block[axis], left = count * chunk[axis], left // count
+    return tuple(block)
 
 
 def _box(bounds: tuple[slice, ...], items: Index) -> _Region:
@@ -201,15 +221,16 @@ def _run_all(
             stop.set()
 
     async def run() -> None:
+        before = asyncio.all_tasks()
         # With no limit, memory would grow with the number of chunks.
         await asyncio.gather(*(work_through() for _ in range(zarr.config.get("async.concurrency") or 64)))
+        # Zarr raises for one chunk of a group while it still writes the others. The timeout is for tasks that are not ours.
+        if errors and (others := asyncio.all_tasks() - before):
+            await asyncio.wait(others, timeout=2)
 
-    async def running_loop() -> asyncio.AbstractEventLoop:
-        return asyncio.get_running_loop()
-
-    loop, done, started = sync(running_loop()), 0, []
+    done, started = 0, []
     try:
-        started.append(asyncio.run_coroutine_threadsafe(run(), loop))
+        started.append(asyncio.run_coroutine_threadsafe(run(), _get_loop()))
         started[0].add_done_callback(lambda _: ended.put(True))
         while not ended.get() and report:
             report(done := done + 1)

@@ -183,6 +183,25 @@ def test_sparse_and_dense_writes_to_shards_are_numpys():
         np.testing.assert_array_equal(at(x)[rows, ::-41], expected[rows, ::-41])
 
 
+def test_small_chunks_of_a_local_store_are_written_in_groups_that_outlast_no_error(tmp_path, monkeypatch):
+    x, expected = zarr.create_array(tmp_path, shape=(9, 70), chunks=(2, 3), dtype="i2"), np.zeros((9, 70), "i2")
+    reports = []
+    with setitem.progress(lambda *counts: reports.append(counts)):
+        for array in x, expected:
+            at(array)[:0:-1, 1::7] = np.arange(1, 81).reshape(8, 10)
+    assert reports[-1] == (10, 10) and len(list(tmp_path.glob("c/*/*"))) == 50
+    np.testing.assert_array_equal(at(x)[::-2, 1:], expected[::-2, 1:])
+
+    async def slow_or_broken(self, key, value):
+        await asyncio.sleep(0.1) if key != "c/0/0" else fail()
+        reports.append(key)
+
+    monkeypatch.setattr(zarr.storage.LocalStore, "set", slow_or_broken)
+    with pytest.raises(OSError, match="disk is full"):
+        at(x)[:2, :12] = 1
+    assert sorted(reports[-3:], key=str) == ["c/0/1", "c/0/2", "c/0/3"]
+
+
 def test_the_store_does_not_keep_the_values_memory():
     for shards in None, (4,):
         x, value = (
