@@ -12,12 +12,13 @@ import ml_dtypes  # noqa: F401  (it registers its dtypes' names)
 import numpy as np
 
 import setitem
-from setitem_conformance._case import ML_DTYPES, Array, Case, Json, Layout, output, refusal
+from setitem_conformance._case import FACTORS, ML_DTYPES, Array, Case, Json, Layout, output, refusal
 from setitem_conformance._function import DTYPES
 from setitem_conformance._protocol import Subject, serve, take_standard_output
 
 FEATURES = ["attributes", "index", "arrays", "strides", "aliasing", "casts", "saturation", "errors", "take"]
 FEATURES += ["padded", "accumulate", "ordered_updates", "ordered_zeros", "assign_where", "assign_scaled"]
+FEATURES += ["assign_with", "fill"]
 
 
 def as_torch(array: Array) -> Any:
@@ -73,9 +74,29 @@ def run(library: str, case: Case) -> list[Json]:
             return (True, *index) if "selects differently" in str(error) else index
         return index
 
+    def tensor(layout: Layout, memory: Array) -> Any:
+        return x if memory is case.memory and layout == case.x else sometimes_wrapped(layout.over(memory))
+
+    def write_with_options() -> None:
+        given, op = {name: case.factor(name) for name in FACTORS}, case.options.get("reduction")
+        factors = {name: tensor(*factor) if isinstance(factor, tuple) else factor for name, factor in given.items()}
+        is_scaled = any(factor is not None for factor in factors.values())
+        if op is None and is_read_into_x():
+            value = tensor(case.value, case.value_memory())
+            setitem.gather(value, accepted(value, case.source() or ()), out=x, padded=padded, **factors)
+        elif op is None:
+            setitem.assign_scaled(x, index, value_of(case.value), padded=padded, **factors)
+        elif is_scaled or elements.dtype.kind not in "iu" or np.can_cast(case.value.dtype, elements.dtype):
+            setitem.accumulate(x, index, value_of(case.value), op, padded=padded, **factors)
+        else:
+            # Python refuses to truncate or wrap a term unless it is asked to.
+            setitem.accumulate(x, index, setitem.copy(value_of(case.value), case.x.dtype), op, padded=padded)
+
+    def is_read_into_x() -> bool:
+        return all(item is ... for item in index[:1]) and len(index) < 2 and value_of(case.value).shape == x.shape
+
     def value_of(layout: Layout) -> Any:
-        value = x if case.value_in_x and layout == case.x else sometimes_wrapped(layout.over(case.value_memory()))
-        source = case.source()
+        value, source = tensor(layout, case.value_memory()), case.source()
         return value if source is None else setitem.at(value, padded=padded)[accepted(value, source)]
 
     index = tuple(sometimes_wrapped(item) if isinstance(item, np.ndarray) else item for item in case.index())
@@ -83,10 +104,14 @@ def run(library: str, case: Case) -> list[Json]:
     try:
         if case.operation == "take":
             result = setitem.at(x, padded=padded)[index]
-        elif case.operation == "accumulate":
-            setitem.accumulate(x, index, value_of(case.value), case.request["reduction"], padded=padded)
-        elif case.operation == "assign_scaled":
-            setitem.assign_scaled(x, index, value_of(case.value), float(case.request["scale"]), padded=padded)
+        elif case.operation == "fill":
+            # As in NumPy, a real dtype takes no Python complex, even one whose imaginary part is 0.
+            number = case.scalar()
+            setitem.at(x, padded=padded)[index] = (
+                number.real if number.imag == 0 and elements.dtype.kind != "c" else number
+            )
+        elif case.operation in ("accumulate", "assign_scaled", "assign_with"):
+            write_with_options()
         elif case.operation == "assign_where":
             # The call has no index, so it works on a copy of the selection.
             part = setitem.at(x)[index if ... in index else (*index, ...)]
@@ -98,7 +123,7 @@ def run(library: str, case: Case) -> list[Json]:
             setitem.assign_within(x, index, accepted(x, case.source() or ()))
         else:
             setitem.at(x, padded=padded)[index] = value_of(case.value)
-    except (IndexError, ValueError, TypeError) as error:
+    except (IndexError, ValueError, TypeError, OverflowError) as error:
         raise refusal(error) from error
     finally:
         if library in ("dask", "zarr"):
