@@ -57,6 +57,7 @@ struct Stream {
     std::deque<Work> pending;
     uint64_t queued = 0, started = 0;
     std::unique_ptr<Graph> capture;
+    bool is_destroyed = false;
 
     Result add(Work work) {
         if (context != current) return INVALID_CONTEXT;
@@ -110,6 +111,7 @@ auto& origins = *new std::map<void*, Origin>;
 Stream& stream_of(Stream* handle) {
     static std::map<Context*, Stream*> legacy;
     thread_local std::map<Context*, Stream*> per_thread;
+    if (uintptr_t(handle) > 2 && handle->is_destroyed) stop("a stream is used after it was destroyed");
     if (uintptr_t(handle) > 2) return *handle;
     Stream*& found = (uintptr_t(handle) == 2 ? per_thread : legacy)[current];
     return *(found = found ? found : &streams.emplace_back(current));
@@ -217,12 +219,14 @@ ENTRY(cuCtxGetCurrent, (Context** context), *context = current)
 ENTRY(cuCtxSetCurrent, (Context* context), current = context)
 ENTRY(cuCtxSynchronize, (), {
     if (spoils([](Stream& stream) { return stream.context == current; })) return CAPTURE_UNSUPPORTED;
+    const uint64_t waits = counts.at("waits");
     for (Stream& stream : streams) if (stream.context == current) synchronize(stream);
+    counts.at("waits") = waits + 1, ++counts.at("context waits");
 })
 
 // Streams and events.
 ENTRY(cuStreamCreate, (Stream** stream, unsigned), return current ? give(stream, &streams.emplace_back(current)) : INVALID_CONTEXT)
-ENTRY(cuStreamDestroy_v2, (Stream* stream), synchronize(*stream))
+ENTRY(cuStreamDestroy_v2, (Stream* stream), synchronize(stream_of(stream)); stream->is_destroyed = true)
 ENTRY(cuStreamSynchronize, (Stream* stream), return synchronize(stream_of(stream)))
 ENTRY(cuEventCreate, (Event** event, unsigned), *event = new Event())
 ENTRY(cuEventDestroy_v2, (Event* event), delete event)
@@ -261,6 +265,7 @@ ENTRY(cuMemAllocFromPoolAsync, (void** start, size_t bytes, Pool* pool, Stream* 
     return pool->context == current ? allocate_on(stream_of(stream), pool, start, bytes) : INVALID_CONTEXT;
 })
 ENTRY(cuMemAllocAsync, (void** start, size_t bytes, Stream* stream), {
+    ++counts.at("default pool allocations");
     return bytes ? allocate_on(stream_of(stream), nullptr, start, bytes) : give(start, nullptr);
 })
 ENTRY(cuMemFreeAsync, (void* start, Stream* stream), if (start) return free_on(stream_of(stream), start))

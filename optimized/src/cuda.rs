@@ -25,6 +25,12 @@
 //! Positions in device memory are checked on the device. If one is out of range the call returns `Ok`, writes nothing,
 //! and its error comes from the next [`Stream::synchronize`], `to_vec` or `get` on that stream.
 
+use std::ffi::c_void;
+use std::sync::LazyLock;
+
+use cudarc::driver::{result, sys};
+
+use crate::Result;
 pub use crate::backend::cuda::Stream;
 #[cfg(feature = "testing")]
 #[doc(hidden)]
@@ -32,3 +38,34 @@ pub use crate::backend::cuda::testing;
 pub use crate::view::batch::Batch;
 /// The version of cudarc that this crate takes streams and slices from.
 pub use cudarc;
+
+impl Stream {
+    /// Uses another library's `cudaStream_t`, in the primary context of the device with this ordinal.
+    ///
+    /// # Errors
+    /// As [`shared`](Self::shared) and [`new`](Self::new).
+    ///
+    /// # Safety
+    /// `handle` is a stream of that context, which outlasts the result and its clones.
+    pub unsafe fn from_handle(ordinal: u32, handle: *mut c_void) -> Result<Self> {
+        let context = Self::shared(ordinal)?.as_cudarc().context().clone();
+        // SAFETY: the stream is of this context, and lasts for as long as it is wrapped.
+        Self::new(unsafe { context.wrap_borrowed_stream(handle.cast()) })
+    }
+}
+
+/// Runs `calls`, and then restores this thread's current context, which other libraries know as their current device.
+///
+/// A call on a [`Stream`] leaves that stream's context current.
+pub fn keeping_context<R>(calls: impl FnOnce() -> R) -> R {
+    // SAFETY: the driver is safe to load. cudarc panics if it is called without one.
+    static HAS_DRIVER: LazyLock<bool> = LazyLock::new(|| unsafe { sys::is_culib_present() });
+    // The driver has no answer until it is initialised, and then no context is current.
+    let before = HAS_DRIVER.then(|| result::ctx::get_current().unwrap_or(None));
+    let outcome = calls();
+    if let Some(context) = before {
+        // SAFETY: it was current a moment ago, or is none. If this fails, the other library's next call reports why.
+        _ = unsafe { result::ctx::set_current(context.unwrap_or_default()) };
+    }
+    outcome
+}

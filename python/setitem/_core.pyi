@@ -9,7 +9,6 @@ __all__ = [
     "Grid",
     "Piece",
     "Pieces",
-    "Stream",
     "Tensor",
     "__version__",
     "accumulate",
@@ -103,9 +102,6 @@ class Tensor:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any: ...
-
-@final
-class Stream: ...
 
 @final
 class Grid:

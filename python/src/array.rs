@@ -7,7 +7,7 @@ use crate::error::{Result, raise};
 
 pub type PerAxis<T> = SmallVec<[T; 6]>;
 
-/// It keeps nothing alive. An [`Operand`](crate::operand::Operand) or a platform's room does that.
+/// It keeps nothing alive. An [`Operand`](crate::operand::Operand) does that.
 ///
 /// Arrays, and all that holds one, start as their default and are filled where they lie. Returning them would take longer
 /// than the rest of a small call.

@@ -1,61 +1,74 @@
 //! Calls on another library's CUDA stream. Nothing else in this crate knows of streams or contexts.
 
 use std::cell::Cell;
-use std::mem::ManuallyDrop;
+use std::collections::HashMap;
 use std::ptr::without_provenance_mut;
-use std::sync::Mutex;
+use std::sync::{LazyLock, Mutex};
+use std::thread::ThreadId;
 
-use once_cell::race::OnceBool;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use setitem::cuda::cudarc::driver::DriverError;
 use setitem::cuda::cudarc::driver::sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
-use setitem::cuda::cudarc::driver::sys::{self, CUresult};
-use setitem::cuda::cudarc::driver::{CudaSlice, DevicePtr, DriverError, result};
-use setitem::{DType, Dyn, Place, View, ViewMut, cuda};
+use setitem::cuda::{Stream, keeping_context};
+use setitem::{Dyn, Place, Tensor, View, ViewMut};
 
 use crate::array::Array;
 use crate::error::{Error, Result, raise};
 use crate::platform::{Host, Job, Platform};
 use crate::torch;
 
-/// The default stream, as DLPack and the driver number it.
+/// The default streams, as DLPack and the driver number them.
 const LEGACY_STREAM: usize = 1;
+const PER_THREAD_STREAM: usize = 2;
 
 /// The stream of one call on a CUDA array: that of its library, or the default stream if that does not say.
-#[derive(Debug)]
 pub struct Queue<'py> {
-    stream: Bound<'py, Stream>,
+    py: Python<'py>,
+    stream: &'static Stream,
     pub ordinal: u32,
     handle: usize,
     must_wait: Cell<bool>,
+    /// Whether the call writes a new tensor, which lives on the crate's own stream.
+    has_result: Cell<bool>,
 }
 
 impl<'py> Queue<'py> {
     pub fn of(x: &Bound<'py, PyAny>, ordinal: u32) -> Result<Self> {
-        /// A device's ordinal, and a handle.
-        type Key = (u32, usize);
-        /// Streams that are never destroyed. A graph can capture a call only on a stream that is kept.
-        static KEPT: Mutex<Vec<(Key, Py<Stream>)>> = Mutex::new(Vec::new());
+        /// A device's ordinal, a handle, and the thread if that is part of the name.
+        type Key = (u32, usize, Option<ThreadId>);
+        /// A graph can capture a call only on a stream that is kept, and may run at any later time.
+        static KEPT: LazyLock<Mutex<HashMap<Key, &Stream>>> = LazyLock::new(Mutex::default);
         // It is locked only with the GIL, and never across a call into Python.
         let kept = || KEPT.lock().expect("nothing panics under this lock");
         let (py, handle) = (x.py(), current_stream(x)?.unwrap_or(LEGACY_STREAM));
-        let known = (kept().iter())
-            .find_map(|(key, stream)| (*key == (ordinal, handle)).then(|| stream.bind(py).clone()));
+        let thread = (handle == PER_THREAD_STREAM).then(|| std::thread::current().id());
+        let known = kept().get(&(ordinal, handle, thread)).copied();
         let stream = match known {
             Some(stream) => stream,
             None => {
-                let stream = Bound::new(py, Stream::new(py, ordinal, handle)?)?;
-                if handle == LEGACY_STREAM || torch::library_of(x)?.is_some() {
-                    kept().push(((ordinal, handle), stream.clone().unbind()));
-                }
+                // SAFETY: the producer says that it is a stream of this device. PyTorch destroys none of its own, and any
+                // other is leaked, so that it is used only while a producer names it.
+                let wrap =
+                    || unsafe { Stream::from_handle(ordinal, without_provenance_mut(handle)) };
+                let lasts = handle == LEGACY_STREAM || torch::library_of(x)?.is_some();
+                let stream = py.detach(|| keeping_context(wrap))?;
+                let stream = if lasts {
+                    Box::leak(Box::new(stream))
+                } else {
+                    stream.leak()
+                };
+                kept().insert((ordinal, handle, thread), stream);
                 stream
             }
         };
         Ok(Self {
+            py,
             stream,
             ordinal,
             handle,
             must_wait: Cell::new(false),
+            has_result: Cell::new(false),
         })
     }
 
@@ -71,6 +84,7 @@ impl<'py> Queue<'py> {
         }
         let is_on_queue = current_stream(operand)? == Some(self.handle);
         if !is_on_queue {
+            self.refuse_in_capture("take an array whose library names another stream, or none,")?;
             // Otherwise its library may change or free it as soon as the call returns.
             self.wait_at_end();
         }
@@ -81,20 +95,64 @@ impl<'py> Queue<'py> {
         self.must_wait.set(true);
     }
 
+    /// Has `make` make the tensor that this call writes, and gives it with the address of its elements.
+    ///
+    /// The tensor outlives the call, and perhaps this stream. So it is on the crate's own, and events order the two.
+    pub fn result<T: AsRef<Tensor>>(
+        &self,
+        make: impl FnOnce() -> Result<T>,
+    ) -> Result<(T, *mut u8)> {
+        self.refuse_in_capture("read without `out`")?;
+        let made = make()?;
+        let address = keeping_context(|| {
+            let tensor = made.as_ref();
+            let address = tensor.lend::<Dyn>()?.cuda_view()?.address();
+            let joined = self.stream.as_cudarc().join(tensor.stream()?.as_cudarc());
+            joined.map(|()| address).map_err(failure)
+        })?;
+        self.has_result.set(true);
+        Ok((made, without_provenance_mut(address as usize)))
+    }
+
     pub fn run<J: Job>(&self, job: J) -> Result<J::Output> {
-        keeping_context(|| job.run(self.stream.py(), self.stream.get()))
+        keeping_context(|| job.run(self.py, self.stream))
     }
 
     /// The bytes of its elements, in row-major order. It waits for the stream.
     pub fn download(&self, array: &Array) -> Result<Vec<u8>> {
-        keeping_context(|| Ok(self.stream.get().view(array)?.to_vec()?))
+        keeping_context(|| Ok(self.stream.view(array)?.to_vec()?))
     }
 
+    /// If the call must, waits for the stream and raises for a bad position in device memory. A capture allows no wait.
     pub fn finish(&self) -> Result<()> {
-        match self.must_wait.get() {
-            true => self.stream.get().wait(self.stream.py()),
-            false => Ok(()),
+        let stream = self.stream;
+        if self.has_result.get() {
+            keeping_context(|| {
+                let own = Stream::shared(self.ordinal)?;
+                own.as_cudarc().join(stream.as_cudarc()).map_err(failure)
+            })?;
         }
+        if self.must_wait.get() && !self.is_capturing()? {
+            self.py
+                .detach(|| keeping_context(|| stream.synchronize()))?;
+        }
+        Ok(())
+    }
+
+    fn is_capturing(&self) -> Result<bool> {
+        let stream = self.stream.as_cudarc();
+        let status = || (stream.context().bind_to_thread()).and_then(|()| stream.capture_status());
+        Ok(keeping_context(status).map_err(failure)? != CU_STREAM_CAPTURE_STATUS_NONE)
+    }
+
+    fn refuse_in_capture(&self, what: &str) -> Result<()> {
+        if self.is_capturing()? {
+            raise!(
+                PyRuntimeError,
+                "cannot {what} while a CUDA graph is being captured"
+            );
+        }
+        Ok(())
     }
 }
 
@@ -114,127 +172,30 @@ fn current_stream(array: &Bound<'_, PyAny>) -> Result<Option<usize>> {
     Ok(stream.filter(|&handle| handle != 0))
 }
 
-/// A stream of a device's primary context, which its owner keeps alive for longer than this object.
-#[pyclass(frozen, module = "setitem._core")]
-#[derive(Debug)]
-pub struct Stream(ManuallyDrop<cuda::Stream>);
-
-impl Stream {
-    fn new(py: Python<'_>, ordinal: u32, handle: usize) -> Result<Self> {
-        let stream = py.detach(|| {
-            keeping_context(|| {
-                let shared = cuda::Stream::shared(ordinal)?;
-                let context = shared.as_cudarc().context();
-                // SAFETY: the producer says that it is a stream of this device.
-                cuda::Stream::new(unsafe {
-                    context.wrap_borrowed_stream(without_provenance_mut(handle))
-                })
-            })
-        })?;
-        Ok(Self(ManuallyDrop::new(stream)))
-    }
-
-    /// Waits for the stream, and raises for a bad position in device memory. During a graph capture it does nothing.
-    fn wait(&self, py: Python<'_>) -> Result<()> {
-        py.detach(|| {
-            keeping_context(|| {
-                let stream = self.0.as_cudarc();
-                stream.context().bind_to_thread().map_err(failure)?;
-                if stream.capture_status().map_err(failure)? == CU_STREAM_CAPTURE_STATUS_NONE {
-                    self.0.synchronize()?;
-                }
-                Ok(())
-            })
-        })
-    }
-
-    /// A row-major array in `room`, to be written before it is read.
-    fn allocate(
-        &self,
-        dtype: DType,
-        shape: &[usize],
-        room: &mut Option<CudaSlice<u8>>,
-        into: &mut Array,
-    ) -> Result<()> {
-        let (stream, bytes) = (
-            self.0.as_cudarc(),
-            shape.iter().product::<usize>() * dtype.size(),
-        );
-        // SAFETY: the caller writes it before it reads it. It is freed in the stream's order.
-        let room = room.insert(unsafe { stream.alloc::<u8>(bytes.max(1)) }.map_err(failure)?);
-        let first = without_provenance_mut(room.device_ptr(stream).0 as usize);
-        into.set_dense(first, dtype, shape, self.0.place());
-        Ok(())
-    }
-}
-
-impl Drop for Stream {
-    fn drop(&mut self) {
-        // SAFETY: it is not used again.
-        keeping_context(|| unsafe { ManuallyDrop::drop(&mut self.0) });
-    }
-}
-
-/// The crate makes its stream's context current, and that is also what the other library knows as its current device.
-pub fn keeping_context<R>(call: impl FnOnce() -> R) -> R {
-    static HAS_DRIVER: OnceBool = OnceBool::new();
-    // SAFETY: the driver is safe to load. cudarc panics if it is called without one.
-    let has_driver = HAS_DRIVER.get_or_init(|| unsafe { sys::is_culib_present() });
-    let before = has_driver.then(result::ctx::get_current);
-    let outcome = call();
-    if let Some(Ok(Some(context))) = before {
-        // SAFETY: it was current a moment ago. If this fails, the other library's next call reports why.
-        _ = unsafe { result::ctx::set_current(context) };
-    }
-    outcome
-}
-
 fn failure(error: DriverError) -> Error {
     let message = format!("the CUDA driver reported {:?}", error.0);
-    Error::from(match error.0 {
-        CUresult::CUDA_ERROR_OUT_OF_MEMORY => pyo3::exceptions::PyMemoryError::new_err(message),
-        _ => pyo3::exceptions::PyRuntimeError::new_err(message),
-    })
+    pyo3::exceptions::PyRuntimeError::new_err(message).into()
 }
 
 /// The [`Queue`] orders other streams with this one, and waits for it before an operand of theirs can be freed.
 impl Platform for Stream {
-    type Device = cuda::Stream;
-    type Room = Option<CudaSlice<u8>>;
+    type Device = Self;
 
-    fn view<'a>(&self, array: &'a Array) -> Result<View<'a, Dyn, cuda::Stream>> {
-        array.check_on(self.0.place())?;
+    fn view<'a>(&self, array: &'a Array) -> Result<View<'a, Dyn, Self>> {
+        if array.place == Place::Cpu {
+            return Ok(Host.view(array)?.sent_to(self));
+        }
+        array.check_on(self.place())?;
         let (first, Array { shape, strides, .. }) = (array.first.addr() as u64, array);
         // SAFETY: the elements are on this device, and last until the stream has used them (see above).
-        Ok(unsafe { View::from_cuda_bytes_ptr(&self.0, first, array.dtype, shape, strides)? })
+        Ok(unsafe { View::from_cuda_bytes_ptr(self, first, array.dtype, shape, strides)? })
     }
 
-    fn view_mut<'a>(&self, array: &'a Array) -> Result<ViewMut<'a, Dyn, cuda::Stream>> {
-        array.check_on(self.0.place())?;
+    fn view_mut<'a>(&self, array: &'a Array) -> Result<ViewMut<'a, Dyn, Self>> {
+        array.check_on(self.place())?;
         array.check_writable()?;
         let (first, Array { shape, strides, .. }) = (array.first.addr() as u64, array);
-        // SAFETY: as in `view`, and the owner allows writes.
-        Ok(unsafe { ViewMut::from_cuda_bytes_ptr(&self.0, first, array.dtype, shape, strides)? })
-    }
-
-    fn element(&self, dtype: DType, room: &mut Self::Room, into: &mut Array) -> Result<()> {
-        self.allocate(dtype, &[], room, into)
-    }
-
-    fn upload(&self, array: &Array, room: &mut Self::Room, copy: &mut Array) -> Result<bool> {
-        if array.place != Place::Cpu {
-            return Ok(false);
-        }
-        let distinct = array.without_repeats();
-        let (bytes, stream) = (Host.view(&distinct)?.to_vec()?, self.0.as_cudarc());
-        self.allocate(array.dtype, &distinct.shape, room, copy)?;
-        // SAFETY: the room has that many bytes, and they are kept until the copy has run.
-        unsafe { result::memcpy_htod_async(copy.first.addr() as u64, &bytes, stream.cu_stream()) }
-            .and_then(|()| stream.synchronize())
-            .map_err(failure)?;
-        copy.shape.clone_from(&array.shape);
-        let repeats = (copy.strides.iter_mut().zip(&array.strides)).filter(|(_, it)| **it == 0);
-        repeats.for_each(|(stride, _)| *stride = 0);
-        Ok(true)
+        // SAFETY: the elements are on this device and last until the stream has used them, and the owner allows writes.
+        Ok(unsafe { ViewMut::from_cuda_bytes_ptr(self, first, array.dtype, shape, strides)? })
     }
 }

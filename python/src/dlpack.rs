@@ -9,11 +9,11 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict};
 use setitem::Place;
+use setitem::cuda::keeping_context;
 use setitem::interop::dlpack::{Format, ManagedTensor};
 
 use crate::array::Array;
 use crate::call::Call;
-use crate::cuda::keeping_context;
 use crate::error::{Result, raise};
 use crate::imports::imports;
 use crate::operand::{Access, Operand, Owner};
@@ -179,6 +179,12 @@ impl Tensor {
         Ok(unsafe {
             PyCapsule::new_with_pointer_and_destructor(py, managed, name, Some(delete_if_unused))?
         })
+    }
+}
+
+impl AsRef<setitem::Tensor> for Tensor {
+    fn as_ref(&self) -> &setitem::Tensor {
+        &self.0
     }
 }
 

@@ -44,7 +44,6 @@ mod _core {
             set_max_threads, write,
         },
         chunks::{Grid, Piece, Pieces, numpy_factor, numpy_index, numpy_mask, numpy_value},
-        cuda::Stream,
         dlpack::Tensor,
         ndarray::knows,
     };

@@ -1,7 +1,7 @@
 //! Where a call runs: on the host, or on a CUDA stream.
 
 use pyo3::prelude::*;
-use setitem::{Cpu, DType, Device, Dyn, DynView, DynViewMut, Place, View, ViewMut};
+use setitem::{Cpu, Device, Dyn, DynView, DynViewMut, Place, View, ViewMut};
 
 use crate::array::Array;
 use crate::error::Result;
@@ -9,22 +9,15 @@ use crate::error::Result;
 /// A call on fewer elements keeps the GIL: it takes microseconds, and getting the GIL back can take milliseconds.
 pub const LARGE: usize = 1 << 15;
 
-/// A view is sound because its array has just been [verified](crate::operand::Operand::verified), or lies in a room that
-/// outlives it.
+/// A view is sound because its array has just been [verified](crate::operand::Operand::verified), or lies in memory of the
+/// call's own.
 pub trait Platform {
     type Device: Device;
-    /// Memory for one array that a call makes for itself.
-    type Room: Default;
 
+    /// On a device, an array on the host goes with the call that takes the view.
     fn view<'a>(&self, array: &'a Array) -> Result<View<'a, Dyn, Self::Device>>;
 
     fn view_mut<'a>(&self, array: &'a Array) -> Result<ViewMut<'a, Dyn, Self::Device>>;
-
-    /// One element in `room`, to be written before it is read.
-    fn element(&self, dtype: DType, room: &mut Self::Room, into: &mut Array) -> Result<()>;
-
-    /// Makes a copy in `room`, and gives `true`, if `array` is on the host and the call is not.
-    fn upload(&self, array: &Array, room: &mut Self::Room, into: &mut Array) -> Result<bool>;
 }
 
 /// The part of a call that touches elements. It is a trait because a closure cannot be generic.
@@ -39,7 +32,6 @@ pub struct Host;
 
 impl Platform for Host {
     type Device = Cpu;
-    type Room = [u8; 16];
 
     #[inline(always)]
     fn view<'a>(&self, array: &'a Array) -> Result<DynView<'a>> {
@@ -56,17 +48,6 @@ impl Platform for Host {
         let Array { shape, strides, .. } = array;
         // SAFETY: as in `view`, and the owner allows writes.
         Ok(unsafe { ViewMut::from_bytes_ptr(array.first, array.dtype, shape, strides)? })
-    }
-
-    #[inline]
-    fn element(&self, dtype: DType, room: &mut [u8; 16], into: &mut Array) -> Result<()> {
-        into.set_dense(room.as_mut_ptr(), dtype, &[], Place::Cpu);
-        Ok(())
-    }
-
-    #[inline]
-    fn upload(&self, _: &Array, _: &mut [u8; 16], _: &mut Array) -> Result<bool> {
-        Ok(false)
     }
 }
 

@@ -3,7 +3,7 @@
 use numpy::{PyArrayDescr, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
-use setitem::DType;
+use setitem::{DType, Place};
 
 use crate::array::PerAxis;
 use crate::call::Call;
@@ -103,7 +103,7 @@ pub fn read<'py>(
         Owner::NumPy(array) if shape.is_empty() && !subscript.items.contains(&Item::Ellipsis) => {
             Ok(ndarray::into_scalar(array)?)
         }
-        Owner::Capsule(loan) => {
+        loan if result.is_exact_instance_of::<dlpack::Tensor>() => {
             drop(loan);
             in_namespace_of(x, result)
         }
@@ -196,9 +196,17 @@ fn allocate<'py>(
     match (library, &source.owner) {
         (Library::Torch(torch), _) => torch.empty(call, x, shape, dtype, into),
         (Library::DLPack, _) if is_beyond_numpy() || x.hasattr("__array_namespace__")? => {
-            let tensor = dlpack::Tensor::new(shape.into(), own.name(), queue.map(|it| it.ordinal))?;
+            let make = || dlpack::Tensor::new(shape.into(), own.name(), queue.map(|it| it.ordinal));
+            let Some(queue) = queue else {
+                let tensor = Bound::new(call.py, make()?)?.into_any();
+                dlpack::borrow(call, &tensor, Access::Write, into)?;
+                return Ok(tensor);
+            };
+            // An export would wait for the device, and so would its end.
+            let (tensor, first) = queue.result(make)?;
+            (into.array).set_dense(first, own, shape, Place::Cuda(queue.ordinal));
             let tensor = Bound::new(call.py, tensor)?.into_any();
-            dlpack::borrow(call, &tensor, Access::Write, into)?;
+            into.owner = Owner::Object(tensor.clone());
             Ok(tensor)
         }
         (_, Owner::NumPy(array)) if dtype.is_none() => into.take_empty(array.dtype(), shape),

@@ -2,14 +2,14 @@
 //! side.
 
 use pyo3::prelude::*;
-use setitem::{DType, Dyn, Factor, Index, Options, Reduction, Scalar, View};
+use setitem::{DType, Dyn, Factor, Index, Options, Place, Reduction, Scalar, View};
 
 use crate::array::Array;
 use crate::call::Call;
 use crate::error::Result;
 use crate::index::Subscript;
 use crate::operand::Operand;
-use crate::platform::{Job, Platform, detached_if_large};
+use crate::platform::{Host, Job, Platform, detached_if_large};
 use crate::value::{self, Conversion, Value};
 
 /// Each with the name that NumPy and `accumulate` know it by.
@@ -132,10 +132,13 @@ impl Job for Transfer<'_, '_> {
                 detached_if_large(py, elements, || to.fill(index, number))
             });
         }
-        let for_value = &mut Staging::default();
+        let mut element;
         let from = &platform.view(match self.from.number {
-            Some(number) => for_value.element(platform, number, self.from.operand.array.dtype)?,
-            None => for_value.reachable(platform, &self.from.operand)?,
+            Some(number) => {
+                element = Element::default();
+                element.holding(number, self.from.operand.array.dtype)?
+            }
+            None => self.from.operand.verified()?,
         })?;
         terms.with(platform, |options| {
             subscript.with(platform, |index| {
@@ -157,75 +160,53 @@ impl Terms<'_> {
         work: impl FnOnce(Options<setitem::Operand<'_, P::Device>>) -> Result<()>,
     ) -> Result<()> {
         let mut options = Options::new();
-        let (mut for_mask, mut for_scale, mut for_offset, mask, mut scale, mut offset);
+        let (mask, mut scale, mut offset);
         if let Some(reduction) = self.reduction {
             options = options.reduce(reduction);
         }
         if let Some(given) = &self.mask {
-            for_mask = Staging::default();
-            mask = platform.view(for_mask.reachable(platform, given)?)?;
+            mask = platform.view(given.verified()?)?;
             options = options.mask(&mask);
         }
         if let Some(given) = &self.scale {
-            (for_scale, scale) = (Staging::default(), None);
-            options = options.scale(for_scale.factor(platform, given, &mut scale)?);
+            scale = None;
+            options = options.scale(factor(platform, given, &mut scale)?);
         }
         if let Some(given) = &self.offset {
-            (for_offset, offset) = (Staging::default(), None);
-            options = options.offset(for_offset.factor(platform, given, &mut offset)?);
+            offset = None;
+            options = options.offset(factor(platform, given, &mut offset)?);
         }
         work(options)
     }
 }
 
-/// Where an operand goes if the kernels cannot read it where it is.
-struct Staging<P: Platform> {
-    room: P::Room,
+/// Room for a number that stands as an array.
+#[derive(Default)]
+struct Element {
+    bytes: [u8; 16],
     array: Array,
 }
 
-impl<P: Platform> Default for Staging<P> {
-    #[inline(always)]
-    fn default() -> Self {
-        Self {
-            room: P::Room::default(),
-            array: Array::default(),
-        }
+impl Element {
+    fn holding(&mut self, number: Scalar, dtype: DType) -> Result<&Array> {
+        (self.array).set_dense(self.bytes.as_mut_ptr(), dtype, &[], Place::Cpu);
+        Host.view_mut(&self.array)?.fill(&Index::new(), number)?;
+        Ok(&self.array)
     }
 }
 
-impl<P: Platform> Staging<P> {
-    #[inline]
-    fn reachable<'a>(&'a mut self, platform: &P, operand: &'a Operand<'_>) -> Result<&'a Array> {
-        let array = operand.verified()?;
-        let is_copied = platform.upload(array, &mut self.room, &mut self.array)?;
-        Ok(if is_copied { &self.array } else { array })
-    }
-
-    fn element(&mut self, platform: &P, number: Scalar, dtype: DType) -> Result<&Array> {
-        platform.element(dtype, &mut self.room, &mut self.array)?;
-        platform
-            .view_mut(&self.array)?
-            .fill(&Index::new(), number)?;
-        Ok(&self.array)
-    }
-
-    /// A scale or an offset. `view` keeps the view of one that is an array.
-    #[inline]
-    fn factor<'a, 'v>(
-        &'a mut self,
-        platform: &P,
-        given: &'a Value<'_>,
-        view: &'v mut Option<View<'a, Dyn, P::Device>>,
-    ) -> Result<Factor<setitem::Operand<'v, P::Device>>> {
-        Ok(match given.number {
-            Some(Scalar::Float(float)) => float.into(),
-            Some(Scalar::Int(signed)) => (signed as f64).into(),
-            Some(Scalar::UInt(unsigned)) => (unsigned as f64).into(),
-            Some(other) => f64::from(other == Scalar::Bool(true)).into(),
-            None => {
-                (&*view.insert(platform.view(self.reachable(platform, &given.operand)?)?)).into()
-            }
-        })
-    }
+/// A scale or an offset. `view` keeps the view of one that is an array.
+#[inline]
+fn factor<'a, 'v, P: Platform>(
+    platform: &P,
+    given: &'a Value<'_>,
+    view: &'v mut Option<View<'a, Dyn, P::Device>>,
+) -> Result<Factor<setitem::Operand<'v, P::Device>>> {
+    Ok(match given.number {
+        Some(Scalar::Float(float)) => float.into(),
+        Some(Scalar::Int(signed)) => (signed as f64).into(),
+        Some(Scalar::UInt(unsigned)) => (unsigned as f64).into(),
+        Some(other) => f64::from(other == Scalar::Bool(true)).into(),
+        None => (&*view.insert(platform.view(given.operand.verified()?)?)).into(),
+    })
 }

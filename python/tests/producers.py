@@ -14,7 +14,7 @@ _pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
 # Places in `DLManagedTensorVersioned`, in words of 64 bits.
-VERSION, FLAGS, DATA, DEVICE, BYTE_OFFSET = 0, 3, 4, 5, 9
+VERSION, FLAGS, DATA, DEVICE, STRIDES, BYTE_OFFSET = 0, 3, 4, 5, 8, 9
 
 
 def words_of(capsule: object) -> Any:

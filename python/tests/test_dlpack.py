@@ -1,12 +1,13 @@
 """DLPack in both directions, with NumPy at the other end."""
 
+import ctypes
 import gc
 import sys
 import types
 
 import numpy as np
 import pytest
-from producers import DEVICE, FLAGS, IS_VERSIONED, VERSION, Edited, Legacy, Producer, offset
+from producers import DEVICE, FLAGS, IS_VERSIONED, STRIDES, VERSION, Edited, Legacy, Producer, offset, words_of
 
 from setitem import _core, at
 
@@ -123,3 +124,17 @@ def test_jax_arrays_are_read_and_never_written():
             at(x)[:] = 1
         read = at(x)[::-1]
         assert (type(read), read.tolist()) == (type(x), [2, 1, 0])
+
+
+@needs_version
+def test_a_negative_stride_that_was_divided_as_unsigned_is_named():
+    class LikeCuPy(Producer):
+        def __dlpack__(self, **options):
+            capsule = self.array.__dlpack__(**options)
+            ctypes.c_int64.from_address(words_of(capsule)[STRIDES]).value = (2**64 - 4) // 4
+            return capsule
+
+    x = np.zeros(3, np.float32)
+    with pytest.raises(ValueError, match="looks like -1 divided as an unsigned number, as some versions of CuPy"):
+        at(LikeCuPy(x[::-1]))[0] = 1
+    assert not x.any()

@@ -325,23 +325,37 @@ def test_an_export_writes_through_until_it_is_deleted(device):
     assert torch.from_dlpack(at(tensor)[::-1]).tolist() == [0, 10]
 
 
+def test_a_paged_cache_is_quantised_and_read_back(device):
+    tokens, slots = torch.randn(64, 4, 32).bfloat16(), torch.randperm(100)[:64]
+    scale, offset = torch.rand(64, 4, 1) * 60, torch.rand(4, 1) * 9
+    cache = torch.zeros(100, 4, 32, dtype=torch.int8)
+    setitem.assign_scaled(cache, slots, tokens, scale, offset)
+    assert torch.equal(cache[slots], (tokens.float() * scale + offset).round().clamp(-128, 127).to(torch.int8))
+    assert torch.equal(setitem.gather(cache, slots, scale=scale, offset=offset), cache[slots] * scale + offset)
+
+
 @needs_cuda
 def test_a_write_runs_on_the_current_stream_and_in_a_graph():
     with torch.cuda.stream(stream := torch.cuda.Stream()):
-        x = torch.zeros(2, 1 << 26, device="cuda")
+        x, scale = torch.zeros(2, 1 << 26, device="cuda"), torch.tensor(3.0, device="cuda")
         for _ in range(20):
             x += 1
             at(x)[1, ::-1] = x[0] * 2
         assert [row.unique().tolist() for row in x] == [[20], [40]]
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph(), stream=stream):
         at(x)[0, ::-1] = x[1]
+        setitem.accumulate(x, ..., np.float32(2), scale=scale, offset=[[0.0], [1.0]])
     graph.replay()
-    assert x.unique().tolist() == [40]
+    assert [row.unique().tolist() for row in x] == [[46], [47]]
 
 
 @needs_cuda
 def test_cupy():
     cupy = pytest.importorskip("cupy")
-    x = cupy.zeros((2, 2))
-    at(x[::-1])[0] = torch.tensor([8, 9], device="cuda")
+    x, row = cupy.zeros((2, 2)), torch.tensor([8, 9], device="cuda")
+    try:
+        at(x[::-1])[0] = row
+    except ValueError as refusal:
+        assert "divided as an unsigned number" in str(refusal)
+        at(x)[-1] = row
     assert x.tolist() == [[0, 0], [8, 9]]

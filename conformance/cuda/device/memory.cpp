@@ -7,7 +7,8 @@
 
 // Never destroyed, since the program may call in while it exits.
 Counts& counts = *new Counts{
-    {"launches", 0},     {"memsets", 0},  {"allocations", 0},  {"pool growths", 0},  {"waits", 0}, {"bytes in use", 0},
+    {"launches", 0}, {"memsets", 0}, {"waits", 0}, {"context waits", 0},
+    {"allocations", 0}, {"default pool allocations", 0}, {"pool growths", 0}, {"bytes in use", 0},
     {"instructions", 0}, {"requests", 0}, {"warp sectors", 0}, {"block sectors", 0}, {"needed sectors", 0},
     {"dependent loads", 0}, {"serial instructions", 0},
 };

@@ -283,14 +283,27 @@ fn filled_range(
     };
     let [start, end] = [reach.start, reach.end].map(|it| ptr.addr() as i128 + it * width as i128);
     if start < end && (start <= 0 || end > usize::MAX as i128 || end - start > isize::MAX as i128) {
+        let cause = wrapped_stride(strides, width).unwrap_or_default();
         fail!(
             OutOfBounds,
             "M5",
-            "shape {shape:?} with strides {strides:?} at {ptr:p} is not in any allocation"
+            "shape {shape:?} with strides {strides:?} at {ptr:p} is not in any allocation{cause}"
         );
     }
     let bytes = (end - start) as usize * usize::from(is_row_major || strided.is_gapless());
     Ok((ptr.with_addr(start as usize), bytes))
+}
+
+/// Names a stride that is a negative number of bytes, divided by `width` as if it were unsigned.
+#[cold]
+fn wrapped_stride(strides: &[isize], width: usize) -> Option<String> {
+    let bytes = |&stride: &isize| usize::try_from(stride).ok()?.checked_mul(width);
+    let wrapped = (strides.iter().filter_map(bytes)).find(|&bytes| bytes > isize::MAX as usize)?;
+    Some(format!(
+        ": a stride looks like {} divided as an unsigned number, as some versions of CuPy export it; \
+         upgrade the producer, or reverse with the index instead",
+        wrapped as isize / width as isize
+    ))
 }
 
 /// M3 to M5, for a row-major `shape` that must take exactly `bytes`.

@@ -3,7 +3,7 @@
 use cudarc::driver::{DevicePtr, DevicePtrMut};
 
 use crate::backend::Queue;
-use crate::backend::cuda::Stream;
+use crate::backend::cuda::{Stream, address};
 use crate::layout::operand::Borrowed;
 use crate::layout::raw::RawView;
 use crate::{DType, Dyn, Element, Result, View, ViewElement, ViewMut};
@@ -122,6 +122,11 @@ macro_rules! constructors {
             /// The stream that calls on this view are queued on.
             pub fn stream(&self) -> &Stream {
                 &self.device
+            }
+
+            /// The device address of the element at position 0, 0, …, for a kernel of your own on that stream.
+            pub fn address(&self) -> u64 {
+                address(self.elements.ptr)
             }
         }
     };

@@ -169,3 +169,16 @@ fn on_the_stand_in_two_devices_do_not_mix() {
         [[1, 0], [0, 2]]
     );
 }
+
+#[test]
+#[ignore = "needs a CUDA driver, or conformance/emulate-cuda"]
+fn each_thread_has_its_own_per_thread_stream() {
+    let context = new_stream().as_cudarc().context().clone();
+    let wrap = || setitem::cuda::Stream::new(context.per_thread_stream()).unwrap();
+    let ours = wrap();
+    assert_eq!(ours, wrap());
+    assert!(std::thread::scope(|scope| scope
+        .spawn(|| wrap() != ours)
+        .join()
+        .unwrap()));
+}

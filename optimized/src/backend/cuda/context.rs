@@ -74,6 +74,10 @@ impl Context {
         watched
     }
 
+    pub fn stop_watching(&self, watched: &Arc<Watched>) {
+        lock(&self.streams).retain(|stream| stream.as_ptr() != Arc::as_ptr(watched));
+    }
+
     pub fn any_capturing(&self) -> bool {
         let streams = lock(&self.streams);
         (streams.iter().filter_map(Weak::upgrade)).any(|stream| is_capturing(&stream.0))

@@ -87,6 +87,13 @@ pub(super) fn failed_to(what: impl Display, place: Place) -> impl Fn(DriverError
     }
 }
 
+/// Whether the handle names another stream on each thread.
+pub(super) fn is_per_thread(stream: &CudaStream) -> bool {
+    /// `CU_STREAM_PER_THREAD`
+    const PER_THREAD: usize = 2;
+    stream.cu_stream().addr() == PER_THREAD
+}
+
 /// If the driver cannot say, the next call to it will fail with the reason.
 pub(super) fn is_capturing(stream: &CudaStream) -> bool {
     // SAFETY: the stream is alive.

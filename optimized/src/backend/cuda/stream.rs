@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
+use std::thread::ThreadId;
 
 use cudarc::driver::{CudaContext, CudaStream, result};
 
@@ -31,6 +32,8 @@ struct State {
     postponed: Mutex<Vec<Box<dyn FnOnce() + Send>>>,
     context: &'static Context,
     cudarc: Arc<Watched>,
+    /// Whose it is, if it is the per-thread stream.
+    thread: Option<ThreadId>,
 }
 
 impl Stream {
@@ -52,7 +55,9 @@ impl Stream {
         let mut all = lock(&ALL);
         all.retain(|state| state.strong_count() > 0);
         live = all.iter().filter_map(Weak::upgrade).map(Self).collect();
-        if let Some(known) = live.iter().find(|known| *known.as_cudarc() == stream) {
+        let thread = driver::is_per_thread(&stream).then(|| std::thread::current().id());
+        let is_same = |known: &&Self| *known.as_cudarc() == stream && known.0.thread == thread;
+        if let Some(known) = live.iter().find(is_same) {
             return Ok(known.clone());
         }
         let fault = Allocation::new(&stream, context, Purpose::Lasting, size_of::<Fault>())?;
@@ -64,6 +69,7 @@ impl Stream {
             postponed: Mutex::default(),
             context,
             cudarc: context.watch(stream),
+            thread,
         });
         all.push(Arc::downgrade(&state));
         Ok(Self(state))
@@ -88,6 +94,17 @@ impl Stream {
         let stream = Self::new(context.new_stream().map_err(failed)?)?;
         shared.push(stream.clone());
         Ok(stream)
+    }
+
+    /// Keeps the stream's record of bad positions for the life of the process, for a borrowed stream whose owner will not
+    /// say when it destroys it.
+    ///
+    /// From then on the crate uses the handle only during a call on it, so it no longer sees a capture on it from elsewhere.
+    /// Put no tensor on such a stream, since a tensor uses it when it is dropped. A stream that later has the same handle
+    /// takes over the record.
+    pub fn leak(self) -> &'static Self {
+        self.0.context.stop_watching(&self.0.cudarc);
+        Box::leak(Box::new(self))
     }
 
     /// The stream as cudarc knows it, to allocate on or to capture.
@@ -194,6 +211,10 @@ impl Stream {
     pub(super) fn check_recorded_error(&self) -> Result<()> {
         let failed = failed_to("go on after a failure in cudarc", self.place());
         self.as_cudarc().context().check_err().map_err(failed)
+    }
+
+    pub(crate) fn is_per_thread(&self) -> bool {
+        self.0.thread.is_some()
     }
 
     pub(crate) fn is_capturing(&self) -> bool {

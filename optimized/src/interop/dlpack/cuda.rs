@@ -77,9 +77,9 @@ impl ManagedTensor {
                 // There is no telling when that work ends.
                 Err(_) => std::mem::forget(self),
             });
-        if let Ok(Some(context)) = context {
-            // SAFETY: it was current a moment ago.
-            _ = unsafe { result::ctx::set_current(context) };
+        if let Ok(context) = context {
+            // SAFETY: it was current a moment ago, or is none.
+            _ = unsafe { result::ctx::set_current(context.unwrap_or_default()) };
         }
     }
 }

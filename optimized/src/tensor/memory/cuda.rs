@@ -30,9 +30,7 @@ impl Allocator for Stream {
 impl Stream {
     /// Any thread may use or drop a tensor, and all of that has to be in one order.
     fn check_is_one_stream(&self) -> Result<()> {
-        /// `CU_STREAM_PER_THREAD`
-        const PER_THREAD: usize = 2;
-        if self.as_cudarc().cu_stream().addr() == PER_THREAD {
+        if self.is_per_thread() {
             fail!(
                 Place,
                 "T2",
