@@ -6,9 +6,10 @@
 use std::sync::OnceLock;
 
 use pyo3::call::PyCallArgs;
+use pyo3::exceptions::PyValueError;
 use pyo3::panic::PanicException;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString};
+use pyo3::types::{IntoPyDict, PyDict, PyString};
 
 use crate::ndarray::NumPy;
 
@@ -23,9 +24,9 @@ pub struct Imports {
 
 static IMPORTS: OnceLock<Imports> = OnceLock::new();
 
-pub fn load(py: Python<'_>) -> PyResult<()> {
-    // pyo3 keeps these in lazy cells.
-    py.get_type::<PanicException>().name()?;
+pub fn load(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    let py = module.py();
+    fill_cells_of_pyo3(module)?;
     let imports = Imports {
         numpy: NumPy::load(py)?,
         modules: py.import("sys")?.getattr("modules")?.extract()?,
@@ -33,6 +34,16 @@ pub fn load(py: Python<'_>) -> PyResult<()> {
         dlpack_device: PyString::intern(py, "__dlpack_device__").unbind(),
     };
     IMPORTS.get_or_init(|| imports);
+    Ok(())
+}
+
+/// pyo3 keeps a type and some names in lazy cells, which it needs to handle an error.
+fn fill_cells_of_pyo3(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    let py = module.py();
+    py.get_type::<PanicException>().name()?;
+    PyValueError::new_err(()).get_type(py).qualname()?;
+    let bad_argument = [("padded", 0.5)].into_py_dict(py)?;
+    drop(module.call_method("at", (py.None(),), Some(&bad_argument)));
     Ok(())
 }
 

@@ -54,6 +54,6 @@ mod _core {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
-        crate::imports::load(module.py())
+        crate::imports::load(module)
     }
 }
