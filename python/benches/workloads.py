@@ -8,12 +8,12 @@ import json
 import math
 import statistics
 import sys
-import timeit
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from timing import print_head, print_row
 
 from setitem import assign_within, at
 
@@ -69,17 +69,6 @@ def microseconds(task: peers.Task, rounds: int) -> dict[str, float]:
     return best
 
 
-def print_small_writes() -> None:
-    """As statements, since the function around a workload's call takes a good part of such a time."""
-    x, v = np.zeros((8, 8), np.float32), np.ones((4, 4), np.float32)
-    print("| 4 by 4 | setitem | its own | setitem / its own |\n|---|--:|--:|--:|")
-    for name, names in ("NumPy", {"x": x, "v": v}), ("PyTorch", {"x": torch.tensor(x), "v": torch.tensor(v)}):
-        timers = [timeit.Timer(f"{left}[2:6, 2:6] = v", globals=names | {"at": at}) for left in ("at(x)", "x")]
-        rounds = [[timer.timeit(1000) * 1e3 for timer in timers] for _ in range(50)]
-        ours, theirs = map(min, zip(*rounds, strict=True))
-        print(f"| {name} | {ours:.3g} | {theirs:.3g} | {ours / theirs:.2f} |")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     listed = [BENCHES / "workloads" / name for name in ("slices.json", "arrays.json")]
@@ -89,19 +78,20 @@ def main() -> None:
     options = parser.parse_args()
     peers.PREPARE["setitem"] = with_setitem
     peers.set_threads("torch", 1)
-    print("Microseconds.\n")
-    print_small_writes()
+    everything = []
     for file in options.files:
-        print(f"\n| {file.name} | setitem | NumPy | PyTorch | × the faster |\n|---|--:|--:|--:|--:|")
+        print_head([file.name], ["setitem, µs", "NumPy, µs", "PyTorch, µs", "× the faster"])
         ratios = []
         for workload in json.loads(file.read_text("utf-8-sig")):
             if options.only in workload["name"]:
-                ours, *theirs = times = list(microseconds(task_of(workload), options.rounds).values())
+                ours, *theirs = microseconds(task_of(workload), options.rounds).values()
                 ratios.append(min(theirs) / ours)
-                cells = [f"{time:.0f}" if time >= 100 else f"{time:.3g}" for time in times]
-                print(f"| `{workload['name']}` | {' | '.join(cells)} | {ratios[-1]:.2f} |", flush=True)
+                print_row([f"`{workload['name']}`", ours, *theirs, f"{ratios[-1]:.2f}"])
         if ratios:
-            print(f"| geometric mean | | | | {statistics.geometric_mean(ratios):.2f} |")
+            print_row(["geometric mean", "", "", "", f"{statistics.geometric_mean(ratios):.2f}"])
+        everything += ratios
+    print_head(["workloads"], ["count", "geometric mean, × the faster"])
+    print_row(["all", len(everything), f"{statistics.geometric_mean(everything):.2f}"])
 
 
 if __name__ == "__main__":
