@@ -107,7 +107,8 @@ def main() -> int:
             complaints.append(ran.stdout)
         if options.reproducers:
             ran, report = run(library, "--known=none.toml")
-            groups = [group for group in report["groups"] if "cause unknown" not in str(group["uses"])]
+            groups = [group for lead in report["groups"] for group in (lead, *lead.get("also", ()))]
+            groups = [group for group in groups if "cause unknown" not in str(group["uses"])]
             silent = [group for group in groups if not reproduces(group)]
             print(f"{report['subject']}: {len(groups)} groups, of which {len(groups) - len(silent)} reproduce")
             print(ran.stdout if options.verbose else ran.stdout.splitlines()[-1])

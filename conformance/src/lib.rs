@@ -4,7 +4,7 @@
 //! reported under the rules that it still uses. [`Suite`] chooses other tiers, seeds and filters, and
 //! [`Test::check`] is the body of a fuzz target.
 //!
-//! A kernel with no front end needs only [`Feature::Region`]:
+//! A kernel for `cache[slots] = rows` declares a [`Scatter`]. A strided copy with no front end needs only [`Feature::Region`]:
 //!
 //! ```
 //! use setitem_conformance::reference::{DType, Dense, Value};
@@ -61,6 +61,7 @@ mod test;
 
 pub use base::capabilities::{Capabilities, Feature};
 pub use base::failure::FailureKind;
+pub use base::scatter::{Scales, Scatter, Strided};
 pub use base::{MAX_AXES, MAX_ELEMENTS};
 pub use case::generate::{Focus, Size};
 pub use case::{Case, Operation, Region};

@@ -1,5 +1,7 @@
 //! What the runner runs, whatever its kind.
 
+use crate::base::capabilities::Capabilities;
+use crate::base::facts::Facts;
 use crate::case::Case;
 use crate::program::{Call, LARGEST_BLOCK, Program};
 use setitem_reference::Value;
@@ -57,14 +59,26 @@ impl Test {
         }
     }
 
-    pub(crate) fn has_region(&self) -> bool {
-        matches!(self, Test::Case(case) if case.region().is_some())
+    /// Why a subject with these capabilities cannot take it.
+    pub(crate) fn unsupported(&self, facts: &Facts, subject: &Capabilities) -> Option<String> {
+        let case = match self {
+            Test::Case(case) => Some(case),
+            Test::Program(_) => None,
+        };
+        let has_region = || case.is_some_and(|case| case.region().is_some());
+        facts.unsupported(subject, has_region).or_else(|| {
+            let form = subject.scatter.as_ref()?;
+            let operands = case.and_then(|case| form.operands(case));
+            let reason = "another form than the declared scatter";
+            operands.is_none().then(|| reason.into())
+        })
     }
 
-    pub(crate) fn simpler(&self) -> Box<dyn Iterator<Item = Test>> {
-        match self {
-            Test::Case(case) => Box::new(case.simpler().map(Test::Case)),
-            Test::Program(program) => Box::new(program.simpler().map(Test::Program)),
+    pub(crate) fn simpler(&self, subject: &Capabilities) -> Box<dyn Iterator<Item = Test>> {
+        match (self, &subject.scatter) {
+            (Test::Case(case), Some(form)) => Box::new(form.simpler(case).map(Test::Case)),
+            (Test::Case(case), None) => Box::new(case.simpler().map(Test::Case)),
+            (Test::Program(program), _) => Box::new(program.simpler().map(Test::Program)),
         }
     }
 }

@@ -29,6 +29,10 @@ class Refused(Exception):
     """The library calls the input invalid. Any other exception is a fault of the adapter."""
 
 
+class Crashed(Exception):
+    """The library did what could have ended the process."""
+
+
 @dataclass(frozen=True)
 class Layout:
     """Where a tensor lies in its buffer. Strides and offset count elements."""
@@ -171,6 +175,11 @@ def _as_index(shape: Sequence[int], *lists: list[int]) -> tuple[Any, ...]:
 
 def storage(dtype: str) -> str:
     return ML_DTYPES.get(dtype, dtype)
+
+
+def as_view(index: tuple[Any, ...]) -> tuple[Any, ...]:
+    """With the ellipsis, integers alone give a view and not a copy."""
+    return index if any(item is ... for item in index) else (*index, ...)
 
 
 def is_mask(item: Any) -> bool:

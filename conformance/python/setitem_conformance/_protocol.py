@@ -14,7 +14,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from ._case import Case, Json, Refused, Unsupported
+from ._case import Case, Crashed, Json, Refused, Unsupported
 
 PROTOCOL = 1
 # The exit status of a fork that has answered, and asks for a new one.
@@ -34,6 +34,8 @@ class Subject:
     #: The lines of a program that does the same. The last prints the result, and the one before it computes that.
     reproduce: Callable[[Case], list[str]]
     skips: Sequence[str] = ()
+    #: The one form that it takes, if it is a kernel for `cache[slots] = rows`.
+    scatter: Json | None = None
     #: A process that uses a GPU or threads must not fork.
     may_fork: bool = False
     #: Whether each case gets a fork of its own, so that none is blamed for memory that another has damaged.
@@ -74,6 +76,8 @@ def _reply(subject: Subject, request: Json) -> Json:
         return {"error": str(error), **_memory(case)}
     except Unsupported as reason:
         return {"unsupported": str(reason)}
+    except Crashed as cause:
+        return {"crash": str(cause)}
 
 
 def _continue_in_forks(current_id: mmap.mmap, send: Callable[[Json], None]) -> None:
@@ -99,7 +103,8 @@ def serve(subject: Subject, replies: TextIO) -> None:
     greeting = json.loads(sys.stdin.readline())
     if greeting["protocol"] != PROTOCOL:
         sys.exit(f"this adapter speaks protocol {PROTOCOL}")
-    declared = {field: getattr(subject, field) for field in ("name", "dtypes", "max_rank", "features", "skips")}
+    fields = ("name", "dtypes", "max_rank", "features", "skips", "scatter")
+    declared = {field: getattr(subject, field) for field in fields}
     send({"protocol": PROTOCOL, **declared, "reproducers": True})
     current_id = mmap.mmap(-1, 8)
     forks = subject.may_fork and sys.platform == "linux"

@@ -22,9 +22,11 @@ def array(data: Array) -> str:
     if data.size == 0:
         return f"np.zeros({data.shape}, '{dtype}')"
     reshape = "" if data.ndim == 1 else f".reshape({data.shape})"
-    for start in (0, 1000) if data.size > 2 and dtype != "bool" else ():
+    for start in (0, 1, 1000) if data.size > 2 and dtype != "bool" else ():
         if np.arange(start, start + data.size).astype(dtype).tobytes() == flat.tobytes():
             return f"np.arange({f'{start}, ' if start else ''}{start + data.size}).astype('{dtype}'){reshape}"
+    if data.size > 2 and flat.tobytes() == flat[:1].tobytes() * flat.size and _survives_as_text(flat[:1]):
+        return f"np.full({data.shape}, {flat[0].tolist()}, '{dtype}')"
     if data.size <= MOST_LISTED and _survives_as_text(flat):
         is_default = np.array(data.tolist()).dtype == data.dtype
         return f"np.array({data.tolist()})" if is_default else f"np.array({data.tolist()}, '{dtype}')"
@@ -57,6 +59,15 @@ def fills(layout: Layout, memory: Array) -> bool:
 def typed(source: str, dtype: str) -> str:
     """For a library that takes the types of ml_dtypes."""
     return f"{source}.view(ml_dtypes.{dtype})" if dtype in ML_DTYPES else source
+
+
+def view(layout: Layout, memory: Array, name: str | None = None) -> str:
+    """A NumPy view, over a buffer of its own or the named one."""
+    if name is None and fills(layout, memory):
+        return typed(dense(layout, memory), layout.dtype)
+    own, size = layout.over(memory), np.dtype(layout.dtype).itemsize
+    dtype = f"ml_dtypes.{layout.dtype}" if layout.dtype in ML_DTYPES else repr(layout.dtype)
+    return f"np.ndarray({own.shape}, {dtype}, {name or buffer(layout, memory)}, {layout.offset * size}, {own.strides})"
 
 
 def numpy_imports(lines: list[str]) -> list[str]:

@@ -8,7 +8,6 @@ import pickle
 import sys
 from pathlib import Path
 
-from ._function import DTYPES, subject_of
 from ._protocol import serve, take_standard_output
 
 
@@ -29,19 +28,15 @@ def _import(name: str, file: str) -> None:
 
 
 def serve_function(path: str) -> None:
-    """Serves the function that `assert_conforms` has left in this file."""
+    """Serves the function that `_run.check` has left in this file."""
     replies = take_standard_output()
     job = pickle.loads(Path(path).read_bytes())
     sys.path[:] = job["path"]
     # Its module may set the library up when it is imported.
     if job["file"]:
         _import(job["module"], job["file"])
-    assign, name = pickle.loads(job["assign"]), job["name"]
-    if name.isidentifier() and job["file"]:
-        call = [f"from {job['module']} import {name}", f"x = {name}(x, index, value)"]
-    else:
-        call = [f"x = assign(x, index, value)  # with your {name} as assign"]
-    serve(subject_of(assign, name, call, job["dtypes"] or DTYPES), replies)
+    function, adapt = pickle.loads(job["parts"])
+    serve(adapt(function, job["call"]), replies)
 
 
 if __name__ == "__main__":

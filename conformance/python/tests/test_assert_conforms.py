@@ -1,6 +1,7 @@
 """The package as a user calls it. `SETITEM_CONFORMANCE` names the command, unless the wheel is installed."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -69,7 +70,7 @@ def test_a_closure_that_crashes_or_hangs_is_a_failure(mischief, verdict):
     def sometimes(x, index, value):
         return mischief() if goes_backwards(index) else assign(x, index, value)
 
-    report = failure(sometimes, count=12, options=["--size=small", "--timeout=1", "--patience=2"])
+    report = failure(sometimes, count=12, seed=1, options=["--size=small", "--timeout=1", "--patience=2"])
     assert f": {verdict}" in report and " 0 passed" not in report
 
 
@@ -101,3 +102,99 @@ def test_a_check_that_cannot_run_is_no_verdict():
     ]:
         with pytest.raises(RuntimeError, match=cause):
             assert_conforms(assign, **options)
+
+
+def loses_the_sign_of_zero(x, index, value):
+    x[index] = value
+    if x.dtype.kind == "f":
+        x[x == 0] = 0
+    return x
+
+
+def stores(number):
+    def also_stores(x, index, value):
+        x = loses_the_sign_of_zero(x, index, value)
+        if x.dtype.kind == "f" and any(isinstance(item, slice) for item in index):
+            x.flat[np.arange(x.size).reshape(x.shape)[index].ravel()[-1:]] = number
+        return x
+
+    return also_stores
+
+
+def test_a_drafted_entry_hides_no_other_fault(tmp_path):
+    known, floats = tmp_path / "known.toml", {"dtypes": ["float16", "float32"], "count": 600}
+    failure(loses_the_sign_of_zero, options=["--size=small", f"--draft-known={known}"], **floats)
+    assert set(re.findall("differs = (.*)", known.read_text())) == {'["sign of zero"]'}
+    assert_conforms(loses_the_sign_of_zero, known=known, options=["--size=small"], **floats)
+    more = tmp_path / "more.toml"
+    report = failure(stores(42), known=known, options=["--size=small", f"--draft-known={more}"], **floats)
+    assert "is 42.0, not" in report and "stores 42" in more.read_text()
+
+    known.write_text(known.read_text() + more.read_text())
+    assert_conforms(stores(42), known=known, options=["--size=small"], **floats)
+    assert "is 43.0, not" in failure(stores(43), known=known, **floats)
+
+
+def passes_by_rule(report):
+    return {rule: int(passed) for rule, passed in re.findall(r"(?m)^([A-Z]\d+) .{35} *(\d+)", report)}
+
+
+@pytest.mark.parametrize("views", [False, True])
+def test_only_what_reaches_the_function_is_counted(views, capsys):
+    assert_conforms(reads_first, views=views, **FEW)
+    table, untested = capsys.readouterr().out.split("not tested", 1)
+    for rule, is_tested in {"S3": True, "S10": True, "M2": views, "M5": views, "S9": views, "I5": False}.items():
+        assert (passes_by_rule(table).get(rule, 0) > 0, f" {rule} " not in untested) == (is_tested, is_tested), rule
+
+
+def reads_first(x, index, value):
+    x[index] = value.copy()
+    return x
+
+
+def zeroes_first(x, index, value):
+    np.empty_like(x)[index] = value
+    x[index] = 0
+    return reads_first(x, index, value)
+
+
+def takes_value_for_dense(x, index, value):
+    dense = np.ndarray(value.shape, value.dtype, value.tobytes("A"))
+    return reads_first(x, index, dense)
+
+
+@pytest.mark.parametrize(("function", "rule"), [(zeroes_first, "S9"), (takes_value_for_dense, "M2")])
+def test_views_show_faults_that_copies_hide(function, rule):
+    some = {"count": 1000, "dtypes": ["int32"], "options": ["--size=small"]}
+    assert_conforms(function, **some)
+    report = failure(function, views=True, **some)
+    assert f"FAIL {rule}: wrong value" in report
+    code, actual = re.search(r"(?ms)^  (import numpy.*?print\(x\))$.*?actual +(.*?)$", report).groups()
+    code = code.replace("\n  ", "\n").replace("print(x)", "print(x.ravel().tolist())")
+    ran = subprocess.check_output(
+        [sys.executable, "-c", code], env={"PYTHONPATH": os.pathsep.join(sys.path)}, text=True
+    )
+    assert ran.strip() == actual
+
+
+def test_one_error_is_one_group():
+    def misspelt(x, index, value):
+        x[tuple(item.tolist() for item in index)] = value
+        return x
+
+    report = failure(misspelt)
+    assert report.count("FAIL") == 1 and "AttributeError" in report and report.count("\n  or  ") > 1
+
+
+def test_a_slow_function_keeps_to_its_budget_and_its_first_call_is_not_timed(capsys):
+    calls = []
+
+    def compiles(x, index, value):
+        time.sleep(0.05 if calls else 2.5)
+        calls.append(index)
+        return assign(x, index, value)
+
+    assert_conforms(compiles, count=10**6, budget=1, options=["--size=small", "--timeout=2"])
+    output, errors = capsys.readouterr()
+    assert "stopped after its budget of 1 s" in output and " 1 passed," not in output
+    assert re.match(r"progress: \d+ of 1000000 tests", errors)

@@ -1,5 +1,6 @@
 //! What a subject declares that it takes.
 
+use super::scatter::Scatter;
 use setitem_reference::DType;
 
 /// What a subject declares.
@@ -16,6 +17,9 @@ pub struct Capabilities {
     pub features: Vec<Feature>,
     /// Rules and labels, such as `"S3 negative step"`, that generated tests are not to use. A case file still may.
     pub skips: Vec<String>,
+    /// The one form that it takes, if it is a kernel for `cache[slots] = rows`. `dtypes` are then those of the cache, and
+    /// of `features` only those about numbers matter, such as [`Feature::Saturation`].
+    pub scatter: Option<Scatter>,
 }
 
 impl Capabilities {
@@ -27,6 +31,7 @@ impl Capabilities {
             max_rank: super::MAX_AXES,
             features: features.to_vec(),
             skips: Vec::new(),
+            scatter: None,
         }
     }
 
@@ -62,7 +67,7 @@ impl Capabilities {
     }
 
     pub(crate) fn has(&self, feature: Feature) -> bool {
-        self.features.contains(&feature)
+        self.features.contains(&feature) || (self.scatter.is_some() && Scatter::decides(feature))
     }
 }
 

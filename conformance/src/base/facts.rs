@@ -20,6 +20,8 @@ pub(crate) struct Facts {
     pub needs: Vec<Feature>,
     pub dtypes: Vec<DType>,
     pub rank: usize,
+    /// Whether it is valid, and leaves some element of `x` unselected.
+    pub spares_part_of_x: bool,
 }
 
 impl Facts {
@@ -33,7 +35,7 @@ impl Facts {
         rules
     }
 
-    /// The rules that a pass is evidence for: those used, and those that hold of every test.
+    /// The rules that it is about: those used, and those that hold of every test.
     pub fn covered(&self) -> Vec<Rule> {
         let mut rules = self.rules();
         match self.is_valid() {
@@ -59,7 +61,9 @@ impl Facts {
         has_region: impl Fn() -> bool,
     ) -> Option<String> {
         let lacks = |dtype: &&DType| **dtype != DType::String && !subject.dtypes.contains(dtype);
-        if let Some(dtype) = self.dtypes.iter().find(lacks) {
+        // A scatter has its own say on the dtypes that follow that of `x`.
+        let declared = subject.scatter.as_ref().map_or(usize::MAX, |_| 1);
+        if let Some(dtype) = self.dtypes.iter().take(declared).find(lacks) {
             return Some(format!("dtype {dtype}"));
         }
         if self.rank > subject.max_rank {

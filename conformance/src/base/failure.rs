@@ -1,6 +1,8 @@
 //! How a subject fails a test.
 
 use super::facts::Facts;
+use super::symptom::{Symptom, Symptoms};
+use super::text::KEPT_AT_EACH_END;
 use serde::{Deserialize, Serialize};
 use setitem_reference::Rule;
 
@@ -63,6 +65,14 @@ impl FailureKind {
         )
     }
 
+    /// Whether it shows in what the subject leaves behind, and not in what it says.
+    pub(crate) fn has_result(self) -> bool {
+        matches!(
+            self,
+            FailureKind::WrongValue | FailureKind::WronglyAccepted | FailureKind::ChangedOnError
+        )
+    }
+
     /// What is left of a subject's message without its numbers, shapes and dtypes. Failures with one cause share it.
     /// It is empty where the suite writes the message.
     pub(crate) fn gist(self, message: &str) -> String {
@@ -82,6 +92,7 @@ impl FailureKind {
             .next()
             .unwrap_or("")
             .chars()
+            .take(KEPT_AT_EACH_END)
             .map(blank_out)
             .collect();
         let is_word = |word: &&str| {
@@ -100,6 +111,7 @@ const GIST_WORDS: usize = 8;
 /// A wrong value of which some lies outside the selection. Lists and files of known differences tell it apart.
 pub(crate) const CHANGED_OUTSIDE: &str = "changed outside";
 
+#[derive(Clone)]
 pub(crate) struct Failure {
     pub kind: FailureKind,
     pub difference: Difference,
@@ -118,6 +130,13 @@ pub(crate) enum Site {
 }
 
 impl Failure {
+    pub fn new(kind: FailureKind, mut difference: Difference) -> Failure {
+        if kind.has_result() && difference.symptoms.is_empty() {
+            difference.symptoms = Symptoms::of(&[Symptom::AnyValue]);
+        }
+        Failure { kind, difference }
+    }
+
     pub fn is_outside(&self) -> bool {
         matches!(self.difference.site, Site::OnlyOutside | Site::AlsoOutside)
     }
@@ -171,13 +190,14 @@ pub(crate) struct Grid {
     pub wrong: Vec<usize>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Difference {
     pub message: String,
     pub grid: Option<Grid>,
     /// How many elements differ, where elements are compared.
     pub wrong: usize,
     pub site: Site,
+    pub symptoms: Symptoms,
 }
 
 impl From<String> for Difference {

@@ -5,6 +5,8 @@ pub mod dice;
 pub mod element;
 pub mod facts;
 pub mod failure;
+pub mod scatter;
+pub mod symptom;
 pub mod text;
 pub mod wire;
 

@@ -40,3 +40,17 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     };
     text.replace("\r\n", "\n").chars().map(spell).collect()
 }
+
+/// So many characters are kept at each end of a long text.
+pub(crate) const KEPT_AT_EACH_END: usize = 2000;
+
+/// A text of any length, without its middle if it is long.
+pub(crate) fn clipped(text: &str) -> Cow<'_, str> {
+    const GAP: &str = " ... ";
+    let starts = || text.char_indices().map(|(at, _)| at);
+    let ends = (starts().nth(KEPT_AT_EACH_END)).zip(starts().nth_back(KEPT_AT_EACH_END));
+    match ends.filter(|(start, end)| start + GAP.len() < *end) {
+        Some((start, end)) => [&text[..start], GAP, &text[end..]].concat().into(),
+        None => text.into(),
+    }
+}

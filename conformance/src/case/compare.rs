@@ -2,7 +2,9 @@
 
 use crate::base::element::{elements, parts, show};
 use crate::base::failure::{Difference, Grid, Site};
+use crate::base::symptom::{Symptom, Symptoms};
 use crate::case::model::Answer;
+use crate::case::symptoms::{self, Place};
 use crate::case::{Case, Operation};
 use setitem_reference::{Bits, DType, Dense, Meta, Scalar, numel};
 use setitem_reference::{broadcast_coordinate, for_each_coordinate};
@@ -87,17 +89,101 @@ impl<'a> Mismatch<'a> {
             message,
             grid: Some(grid),
             wrong: count,
-            site: Site::Result,
+            ..Difference::default()
+        }
+    }
+
+    /// For the buffer of `x`. Of what lies outside `x`, it tells where.
+    fn in_memory(&self, case: &Case) -> Difference {
+        let x = &case.x;
+        let is_valid = x.check_source(case.memory.len()).is_ok();
+        let mut own = if is_valid { x.positions() } else { Vec::new() };
+        own.sort_unstable();
+        let is_own = |position: &usize| own.binary_search(position).is_ok();
+        let (inside, outside): (Vec<usize>, Vec<usize>) =
+            self.wrong.iter().copied().partition(is_own);
+
+        let side = |position: &usize| match position {
+            _ if position < own.first().unwrap_or(&x.offset) => "before x",
+            _ if Some(position) > own.last() => "after x",
+            _ => "between those of x",
+        };
+        let strays = outside.chunk_by(|a, b| side(a) == side(b)).map(|run| {
+            let plural = if run.len() == 1 { "" } else { "s" };
+            format!("wrote {} element{plural} {}", run.len(), side(&run[0]))
+        });
+        let of_x = (!inside.is_empty()).then(|| {
+            let within = Mismatch {
+                wrong: inside,
+                ..*self
+            };
+            within.describe("x", x).message
+        });
+        let selected = &selected_positions(case, true, None);
+        let place = Place::Memory {
+            own: &own,
+            selected,
+        };
+        let whole = self.describe("x", x);
+        Difference {
+            message: match is_valid {
+                true => Vec::from_iter(strays.chain(of_x)).join("; "),
+                false => whole.message,
+            },
+            site: site(selected, &self.wrong),
+            symptoms: symptoms::of(case, place, [self.expected, self.actual], &self.wrong),
+            ..whole
         }
     }
 }
 
-/// Compares the whole buffer of `x`, bit for bit.
-pub(crate) fn exactly(x: &Meta, expected: &[u8], actual: &[u8]) -> Option<Difference> {
-    if expected == actual {
-        return None;
+/// What a call that had to leave the buffer of `x` alone did to it, if anything.
+pub(crate) fn change(case: &Case, memory: &[u8]) -> Option<Difference> {
+    let mut blocks = memory.chunks(case.memory.len().max(1));
+    let block = blocks.find(|&block| block != case.memory)?;
+    let mismatch = Mismatch::find(case.x.dtype, &case.memory, block, |_, _, _| false)?;
+    Some(Difference {
+        site: Site::Result,
+        ..mismatch.in_memory(case)
+    })
+}
+
+/// What became of `x`, after a call that was invalid for this reason.
+pub(crate) fn accepted(case: &Case, why: &str, memory: &[u8], outputs: &[Dense]) -> Difference {
+    let is_write = !matches!(
+        case.operation,
+        Operation::Take | Operation::OutOfPlace(_) | Operation::Gradient(_)
+    );
+    let outcome = change(case, memory)
+        .or_else(|| misfit(case, outputs).filter(|_| is_write))
+        .unwrap_or_else(|| Difference {
+            symptoms: Symptoms::of(&[Symptom::Unwritten, Symptom::Misplaced, Symptom::AnyValue]),
+            ..String::from("x is unchanged").into()
+        });
+    Difference {
+        message: format!("{why}\nit gave no error: {}", outcome.message),
+        // A list of expected failures would hold the count, which stray memory changes.
+        wrong: 0,
+        ..outcome
     }
-    Some(Mismatch::find(x.dtype, expected, actual, |_, _, _| false)?.describe("x", x))
+}
+
+/// For a write whose subject has given a result that cannot be put in the place of `x`.
+fn misfit(case: &Case, outputs: &[Dense]) -> Option<Difference> {
+    let ([result], x) = (outputs, &case.x) else {
+        return None;
+    };
+    Some(of_form(format!(
+        "the result is {}{:?}, but x is {}{:?}",
+        result.dtype, result.shape, x.dtype, x.shape
+    )))
+}
+
+fn of_form(message: String) -> Difference {
+    Difference {
+        symptoms: Symptoms::of(&[Symptom::Form]),
+        ..message.into()
+    }
 }
 
 /// Compares all that a successful call leaves behind.
@@ -112,16 +198,8 @@ pub(crate) fn answers(
     }
     let dtype = case.x.dtype;
     let in_place = expected.outputs.is_empty();
-    // The subject has given a result that cannot be put in the place of `x`.
-    if let (true, [result]) = (in_place, outputs) {
-        let (x, shape) = (&case.x.shape, &result.shape);
-        return Some(
-            format!(
-                "the result is {}{shape:?}, but x is {dtype}{x:?}",
-                result.dtype
-            )
-            .into(),
-        );
+    if let Some(misfit) = misfit(case, outputs).filter(|_| in_place) {
+        return Some(misfit);
     }
     let converted = if case.computes() {
         selected_positions(case, in_place, case.options().mask.as_ref())
@@ -131,15 +209,9 @@ pub(crate) fn answers(
     let any_nan = |p, e, a| converted.binary_search(&p).is_ok() && same_but_nan(e, a, dtype);
     let tolerated = |p, e, a| in_place && any_nan(p, e, a);
     if let Some(mismatch) = Mismatch::find(dtype, &expected.memory, memory, tolerated) {
-        let site = if in_place {
-            site(case, &mismatch.wrong)
-        } else {
-            Site::Result
-        };
-        return Some(Difference {
-            site,
-            ..mismatch.describe("x", &case.x)
-        });
+        let found = mismatch.in_memory(case);
+        let site = if in_place { found.site } else { Site::Result };
+        return Some(Difference { site, ..found });
     }
 
     let outline = |outputs: &[Dense]| {
@@ -148,7 +220,9 @@ pub(crate) fn answers(
     };
     if outline(&expected.outputs) != outline(outputs) {
         let (expected, actual) = (outline(&expected.outputs), outline(outputs));
-        return Some(format!("the outputs are ({actual}), not ({expected})").into());
+        return Some(of_form(format!(
+            "the outputs are ({actual}), not ({expected})"
+        )));
     }
     expected
         .outputs
@@ -180,9 +254,11 @@ pub(crate) fn answers(
             } else {
                 Site::Result
             };
+            let mismatch = mismatch?;
             Some(Difference {
                 site,
-                ..mismatch?.describe(name, &e.meta())
+                symptoms: symptoms::of(case, Place::Output, [&e.bytes, &a.bytes], &mismatch.wrong),
+                ..mismatch.describe(name, &e.meta())
             })
         })
 }
@@ -209,8 +285,7 @@ fn selected_positions(case: &Case, in_place: bool, mask: Option<&Dense>) -> Vec<
     positions
 }
 
-fn site(case: &Case, wrong: &[usize]) -> Site {
-    let selected = selected_positions(case, true, None);
+fn site(selected: &[usize], wrong: &[usize]) -> Site {
     let inside = wrong
         .iter()
         .filter(|position| selected.binary_search(position).is_ok())

@@ -114,7 +114,7 @@ impl Facts {
 }
 
 /// The binary digits of a float, or of each part of a complex number.
-fn digits(dtype: DType) -> Option<i32> {
+pub(crate) fn digits(dtype: DType) -> Option<i32> {
     match dtype.part().unwrap_or(dtype) {
         DType::BF16 => Some(8),
         DType::F16 => Some(11),

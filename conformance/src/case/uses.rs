@@ -74,7 +74,7 @@ impl Facts {
     }
 
     /// Invalid input is narrower than any usage, unless the check is skipped only where nothing would be written.
-    fn narrowest_rule(&self) -> Option<Rule> {
+    pub(super) fn narrowest_rule(&self) -> Option<Rule> {
         // A mask or a scale that does not broadcast breaks S6 as well.
         let mut usages = ALL
             .iter()
@@ -105,6 +105,7 @@ impl Facts {
     fn valid(&mut self, case: &Case, target: &Selection, value_shape: &[usize]) {
         let Case { x, .. } = case;
         let selected = numel(target.shape());
+        self.spares_part_of_x = selected < numel(&x.shape);
         if x.shape.is_empty() {
             self.uses.push(RANK_0);
         } else if x.shape.contains(&0) {

@@ -4,6 +4,7 @@ use crate::subject::Subject;
 use crate::subjects::command::External;
 use crate::subjects::python::Library;
 use crate::subjects::{self, python};
+use crate::suite::seconds;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use std::path::PathBuf;
@@ -56,18 +57,9 @@ pub(super) struct Choice {
     /// The device for PyTorch or Paddle, as that library names it.
     #[arg(long, global = true, default_value = "cpu")]
     device: String,
-    /// How long a subject in another process may take over one case.
+    /// How long a subject in another process may take over one case. Its first, which may import and compile, gets longer.
     #[arg(long, global = true, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
     timeout: Duration,
-}
-
-fn seconds(text: &str) -> Result<Duration> {
-    let seconds: f64 = text.parse()?;
-    ensure!(
-        seconds > 0.0 && seconds <= 1e6,
-        "expected more than 0, and at most 1000000"
-    );
-    Ok(Duration::from_secs_f64(seconds))
 }
 
 impl Choice {

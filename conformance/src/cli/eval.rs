@@ -86,7 +86,7 @@ fn evaluate(judge: &mut Judge, line: &Line) -> Result<Printed> {
 
 fn answer(judge: &mut Judge, case: &Case) -> Result<Printed, Refusal> {
     let facts = Facts::of(case, case.answer().err().as_ref());
-    if let Some(reason) = facts.unsupported(&judge.capabilities, || case.region().is_some()) {
+    if let Some(reason) = Test::from(case.clone()).unsupported(&facts, &judge.capabilities) {
         return Err(Refusal::Unsupported(reason));
     }
     let mut memory = memory_for(case)?;

@@ -3,15 +3,16 @@
 mod choice;
 mod eval;
 mod outputs;
+mod progress;
 mod run;
 
-use crate::base::text::printable;
+use crate::base::text::{clipped, printable};
 use crate::case::CASE_FORMAT;
 use crate::format::read_file;
 use crate::report;
 use crate::suite::Suite;
 use crate::suite::source::{Named, Source};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use choice::Choice;
 use clap::Parser;
 use outputs::Outputs;
@@ -76,17 +77,7 @@ pub fn main() -> ExitCode {
 
 /// A line on standard error. It may quote a file or a subject, at any length, so only its two ends are shown.
 fn tell(line: &str) {
-    const KEPT: usize = 2000;
-    let start = line.char_indices().nth(KEPT).map(|(at, _)| at);
-    let end = line.char_indices().nth_back(KEPT).map(|(at, _)| at);
-    match start.zip(end).filter(|(start, end)| start < end) {
-        Some((start, end)) => eprintln!(
-            "{} ... {}",
-            printable(&line[..start]),
-            printable(&line[end..])
-        ),
-        None => eprintln!("{}", printable(line)),
-    }
+    eprintln!("{}", printable(&clipped(line)));
 }
 
 fn act(Cli { action, choice }: Cli) -> Result<bool> {
@@ -107,13 +98,21 @@ fn act(Cli { action, choice }: Cli) -> Result<bool> {
             let mut output = BufWriter::new(io::stdout().lock());
             let mut source = Source::new(&suite, &Source::every_test())?;
             source.latest_format = format;
+            let mut exported = 0;
             source.for_each(suite.shard, |next| {
                 if let Some(Named { id, trial, .. }) = next {
                     writeln!(output, "{}", trial.test.to_line(&id))?;
+                    exported += 1;
                 }
                 Ok(true)
             })?;
             output.flush()?;
+            // One shard of many may well hold nothing.
+            ensure!(
+                exported > 0 || suite.shard.count > 1,
+                "no test is left to export: none of format {format} or earlier passes the filters ({})",
+                suite.description()
+            );
             Ok(true)
         }
         Action::Report { files, outputs } => {

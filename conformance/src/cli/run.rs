@@ -2,15 +2,19 @@
 
 use super::choice::Choice;
 use super::outputs::{Outputs, check_paths, write};
+use super::progress;
 use crate::format::{known, list, read_file};
-use crate::report::Report;
+use crate::report::{Group, Report};
 use crate::runner::Runner;
-use crate::suite::Suite;
+use crate::suite::{Suite, Tier};
 use anyhow::{Result, bail};
 use clap::Args;
-use indicatif::{ProgressBar, ProgressStyle};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::time::Duration;
+
+/// For a run whose length the user has not chosen.
+const QUICK_BUDGET: Duration = Duration::from_secs(300);
 
 #[derive(Args)]
 pub(super) struct Run {
@@ -47,6 +51,10 @@ impl Run {
             .suite
             .profile
             .or(library.map(|library| library.profile));
+        if (self.suite.tier, self.suite.count) == (Tier::Quick, None) && self.suite.cases.is_empty()
+        {
+            self.suite.budget.get_or_insert(QUICK_BUDGET);
+        }
         let default_file = self
             .suite
             .cases
@@ -66,8 +74,7 @@ impl Run {
                 .chain(&self.suite.known),
         )?;
 
-        let (failed, bar) = (Mutex::default(), self.progress_bar()?);
-        let advance = || bar.inc(1);
+        let failed = Mutex::default();
         let mut runner = Runner::new(&self.suite)?;
         let shipped = library
             .map(|library| known::read(library.differences))
@@ -85,10 +92,10 @@ impl Run {
             runner.expected_failures = read_file(path, list::read)?;
         }
         runner.failed = self.list_failures.as_ref().map(|_| &failed);
-        runner.progress = &advance;
-        let report = runner.run(self.jobs.into(), || choice.start());
-        bar.finish_and_clear();
-        let report = report?;
+        let len = self.suite.len();
+        let len = len.map(|len| len.div_ceil(self.suite.shard.count));
+        let run = || runner.run(self.jobs.into(), || choice.start());
+        let report = progress::showing(&runner.progress, len, run)?;
 
         let conforms = self.outputs.deliver(std::slice::from_ref(&report));
         let saved = failures_file.map_or(Ok(()), |path| save_failures(&report, &path));
@@ -103,26 +110,17 @@ impl Run {
             .map_or(Ok(()), |path| draft(&report, path));
         saved.and(listed).and(drafted).and(conforms)
     }
-
-    fn progress_bar(&self) -> Result<ProgressBar> {
-        Ok(match self.suite.len() {
-            Some(len) => ProgressBar::new(len.div_ceil(self.suite.shard.count)).with_style(
-                ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len}, {eta} left")?,
-            ),
-            None => ProgressBar::new_spinner()
-                .with_style(ProgressStyle::with_template("{spinner} {human_pos} cases")?),
-        })
-    }
 }
 
 fn draft(report: &Report, path: &Path) -> Result<()> {
-    let entries = report.groups.iter().filter_map(|group| group.draft());
+    let entries = (report.groups.iter().flat_map(Group::members)).filter_map(Group::draft);
     write(path, &entries.collect::<Result<Vec<_>>>()?.join("\n"))
 }
 
 fn save_failures(report: &Report, path: &Path) -> Result<()> {
     if !report.groups.is_empty() {
-        let lines = report.groups.iter().map(|group| group.case.clone() + "\n");
+        let lines =
+            (report.groups.iter().flat_map(Group::members)).map(|group| group.case.clone() + "\n");
         write(path, &lines.collect::<String>())?;
         eprintln!(
             "To replay the shrunk failures, run the same subject with --cases {}",

@@ -3,6 +3,7 @@
 use super::label::Label;
 use crate::base::facts::Facts;
 use crate::base::failure::{CHANGED_OUTSIDE, Failure, FailureKind};
+use crate::base::symptom::{Pin, Symptoms};
 use crate::base::text::printable;
 use crate::base::wire::numeric_dtype;
 use anyhow::{Context, Result, ensure};
@@ -35,11 +36,17 @@ pub(crate) struct Known {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     dtypes: Vec<String>,
     #[serde(deserialize_with = "one_or_many")]
-    verdict: Vec<String>,
+    pub verdict: Vec<String>,
     /// If there are any, one is part of the subject's message, or of its gist.
     #[serde(deserialize_with = "one_or_many")]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     message: Vec<String>,
+    /// If there are any, they excuse each wrong element of a result, and `message` is only for the other verdicts.
+    #[serde(deserialize_with = "one_or_many")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub differs: Vec<String>,
+    #[serde(skip)]
+    pins: Vec<Pin>,
     pub reason: String,
 }
 
@@ -92,7 +99,13 @@ pub(crate) fn read(text: &str) -> Result<Vec<Known>> {
 }
 
 /// An entry for a fault, under a comment that shows it.
-pub(crate) fn draft(uses: &[String], verdict: &str, gist: String, example: &str) -> Result<String> {
+pub(crate) fn draft(
+    uses: &[String],
+    verdict: &str,
+    gist: String,
+    symptoms: &Symptoms,
+    example: &str,
+) -> Result<String> {
     let known = Known {
         is_fault: true,
         uses: uses.to_vec(),
@@ -100,6 +113,8 @@ pub(crate) fn draft(uses: &[String], verdict: &str, gist: String, example: &str)
         dtypes: Vec::new(),
         verdict: vec![verdict.into()],
         message: Vec::from_iter((!gist.is_empty()).then_some(gist)),
+        differs: symptoms.words(),
+        pins: Vec::new(),
         reason: format!(
             "not looked into: {verdict} with {}",
             if uses.is_empty() {
@@ -119,6 +134,8 @@ pub(crate) fn draft(uses: &[String], verdict: &str, gist: String, example: &str)
 impl Known {
     fn check(&mut self) -> Result<()> {
         self.labels = Label::parse_all(&self.uses)?;
+        let pins = self.differs.iter().map(|word| word.parse());
+        self.pins = pins.collect::<Result<_>>().context("in `differs`")?;
         self.dtypes
             .iter()
             .try_for_each(|name| numeric_dtype(name).map(drop))?;
@@ -146,8 +163,18 @@ impl Known {
             && (self.dtypes.is_empty() || facts.dtypes.iter().any(is_named))
     }
 
-    /// An entry that allows a change outside the selection allows one inside it too, but not the reverse.
-    pub fn covers(&self, facts: &Facts, failure: &Failure) -> bool {
+    /// Whether it allows any result at all, as those of earlier versions do.
+    pub fn is_loose(&self) -> bool {
+        self.pins.is_empty() && self.message.is_empty()
+    }
+
+    fn is_pinned_for(&self, failure: &Failure) -> bool {
+        !self.pins.is_empty() && failure.kind.has_result()
+    }
+
+    /// Apart from its pins. An entry that allows a change outside the selection allows one inside it too, but not the
+    /// reverse.
+    fn allows(&self, facts: &Facts, failure: &Failure) -> bool {
         let allows = |verdict: &String| {
             verdict == failure.verdict()
                 || (verdict == CHANGED_OUTSIDE && failure.kind == FailureKind::WrongValue)
@@ -157,6 +184,25 @@ impl Known {
         };
         self.concerns(facts)
             && self.verdict.iter().any(allows)
-            && (self.message.is_empty() || self.message.iter().any(is_said))
+            && (self.message.is_empty()
+                || self.is_pinned_for(failure)
+                || self.message.iter().any(is_said))
     }
+}
+
+/// For each entry, whether it covers the failure. One result may show several differences, so their pins count together.
+pub(crate) fn covering<'a>(
+    entries: impl Iterator<Item = &'a Known>,
+    facts: &Facts,
+    failure: &Failure,
+) -> Vec<bool> {
+    let allowing = Vec::from_iter(entries.map(|own| own.allows(facts, failure).then_some(own)));
+    let pins = Vec::from_iter(allowing.iter().flatten().flat_map(|own| own.pins.clone()));
+    let symptoms = &failure.difference.symptoms;
+    let is_excused = symptoms.excused(&pins).all(|excused| excused);
+    let covers = |own: &Known| {
+        !own.is_pinned_for(failure)
+            || (is_excused && symptoms.excused(&own.pins).any(|excused| excused))
+    };
+    allowing.iter().map(|own| own.is_some_and(covers)).collect()
 }

@@ -33,7 +33,7 @@ impl Label {
         self == Label::Rule(rule) || self == Label::Family(family(rule))
     }
 
-    /// Whether a pass of the test is evidence for it.
+    /// Whether the test is about it.
     pub fn is_covered(self, facts: &Facts) -> bool {
         match self {
             Label::Usage(usage) => facts.usages().any(|&own| own == usage),

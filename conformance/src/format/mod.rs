@@ -8,6 +8,7 @@ pub(crate) mod list;
 mod options;
 pub(crate) mod protocol;
 mod record;
+mod scatter;
 
 use crate::base::text::{check_start, decode, printable};
 use crate::case::model::Expected;

@@ -1,10 +1,12 @@
 //! The messages between the suite and a subject in another process, and the subject's end.
 
+use super::scatter::WireScatter;
 use super::{MAX_LINE_BYTES, Record, lines, parse, to_line};
-use crate::base::MAX_ELEMENTS;
 use crate::base::capabilities::{Capabilities, Feature};
 use crate::base::failure::FailureKind;
+use crate::base::scatter::Scatter;
 use crate::base::wire::Hex;
+use crate::base::{MAX_AXES, MAX_ELEMENTS};
 use crate::case::wire::WireDense;
 use crate::case::{Case, Operation};
 use crate::program::{Outcome, Program};
@@ -31,6 +33,7 @@ struct Hello {
     max_rank: Option<usize>,
     features: Option<Vec<String>>,
     skips: Option<Vec<String>>,
+    scatter: Option<WireScatter>,
     reproducers: Option<bool>,
 }
 
@@ -72,6 +75,8 @@ pub(crate) fn read_handshake(line: &str) -> Result<Handshake> {
     let dtype = |name: &String| {
         DType::from_name(name).with_context(|| format!("dtype {name:?} is not known"))
     };
+    let scatter = hello.scatter.map(Scatter::try_from).transpose()?;
+    let is_scatter = scatter.is_some();
     let capabilities = Capabilities {
         name: hello.name.context("`name` is missing")?,
         dtypes: hello
@@ -80,14 +85,15 @@ pub(crate) fn read_handshake(line: &str) -> Result<Handshake> {
             .iter()
             .map(dtype)
             .collect::<Result<_>>()?,
-        max_rank: hello.max_rank.context("`max_rank` is missing")?,
-        features: hello
-            .features
+        max_rank: (hello.max_rank.or(is_scatter.then_some(MAX_AXES)))
+            .context("`max_rank` is missing")?,
+        features: (hello.features.or(is_scatter.then(Vec::new)))
             .context("`features` is missing")?
             .iter()
             .map(feature)
             .collect::<Result<_>>()?,
         skips: hello.skips.unwrap_or_default(),
+        scatter,
     };
     Ok(Handshake {
         capabilities,
@@ -300,12 +306,14 @@ pub fn serve(subject: &mut dyn Subject, input: impl BufRead, mut output: impl Wr
         max_rank,
         features,
         skips,
+        scatter,
     } = subject.capabilities();
     let hello = Hello {
         protocol: VERSION,
         timeout: None,
         reproducers: None,
         skips: Some(skips).filter(|skips| !skips.is_empty()),
+        scatter: scatter.map(Into::into),
         name: Some(name),
         dtypes: Some(dtypes.iter().map(DType::to_string).collect()),
         max_rank: Some(max_rank),

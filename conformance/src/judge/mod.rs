@@ -1,5 +1,6 @@
 //! Runs one test on a subject, and gives the verdict.
 
+mod evidence;
 pub mod trial;
 
 use crate::base::capabilities::Capabilities;
@@ -21,10 +22,7 @@ pub(crate) enum Verdict {
 
 impl Verdict {
     pub fn fail(kind: FailureKind, difference: impl Into<Difference>) -> Verdict {
-        Verdict::Fail(Failure {
-            kind,
-            difference: difference.into(),
-        })
+        Verdict::Fail(Failure::new(kind, difference.into()))
     }
 }
 
@@ -48,6 +46,8 @@ pub(crate) struct Judge<'a> {
     pub capabilities: Capabilities,
     /// The buffer of the last large case. Touching new pages would take most of the next one's time.
     spare: Option<Memory>,
+    /// Whether it refused the last test under the name of a rule.
+    has_named_a_rule: bool,
 }
 
 impl<'a> Judge<'a> {
@@ -55,6 +55,7 @@ impl<'a> Judge<'a> {
         Judge {
             capabilities: subject.capabilities(),
             spare: None,
+            has_named_a_rule: false,
             subject,
         }
     }
@@ -82,13 +83,15 @@ impl<'a> Judge<'a> {
                 large::fold(&memory, case.memory.len()).map_or_else(Some, compare)
             }
             (Ok(outputs), Ok(answer)) => compare::answers(case, answer, &memory, &outputs),
-            (Ok(_), Err(error)) => {
+            (Ok(outputs), Err(error)) => {
                 let why = error
                     .as_ref()
                     .map_or("an error is recorded".into(), Error::to_string);
-                return Verdict::fail(FailureKind::WronglyAccepted, why);
+                let found = compare::accepted(case, &why, &memory, &outputs);
+                return Verdict::fail(FailureKind::WronglyAccepted, found);
             }
             (Err(Refusal::Error { rule, message }), _) => {
+                self.has_named_a_rule = rule.is_some();
                 return refused(case, facts, expected, &memory, rule, message);
             }
             (Err(refusal), _) => return refusal.into(),
@@ -108,8 +111,7 @@ fn refused(
     rule: Option<Rule>,
     message: String,
 ) -> Verdict {
-    let mut blocks = memory.chunks(case.memory.len().max(1));
-    if let Some(change) = blocks.find_map(|block| compare::exactly(&case.x, &case.memory, block)) {
+    if let Some(change) = compare::change(case, memory) {
         return Verdict::fail(FailureKind::ChangedOnError, change);
     }
     let allowed = facts

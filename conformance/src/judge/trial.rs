@@ -79,10 +79,8 @@ impl Trial {
     }
 
     pub fn run(&self, judge: &mut Judge) -> Verdict {
-        if let Some(reason) = self
-            .facts
-            .unsupported(&judge.capabilities, || self.test.has_region())
-        {
+        judge.has_named_a_rule = false;
+        if let Some(reason) = self.test.unsupported(&self.facts, &judge.capabilities) {
             return Verdict::Unsupported(reason);
         }
         match (&self.test, &self.expected) {
@@ -99,27 +97,31 @@ impl Trial {
         matches!(self.run(judge), Verdict::Fail(failure) if failure.is_like(earlier))
     }
 
-    /// The simplest test that is `admitted` and can be found, within the time, to fail in the same way.
+    /// The simplest test that is `admitted` and can be found, within the time, to fail in the same way. A failure that
+    /// `misleads` is passed over.
     pub fn shrink(
         self,
         judge: &mut Judge,
         failure: Failure,
         time: Duration,
         admitted: impl Fn(&Trial) -> bool,
+        misleads: impl Fn(&Facts, &Failure) -> bool,
     ) -> (Trial, Failure) {
         let (start, mut simplest) = (Instant::now(), (self, failure));
         while simplest.0.shrinkable {
             let candidates = simplest
                 .0
                 .test
-                .simpler()
+                .simpler(&judge.capabilities)
                 .take_while(|_| start.elapsed() < time);
             let mut trials = candidates
                 .map(|test| Trial::new(test, None))
                 .filter(&admitted);
             let simpler = trials.find_map(|trial| match trial.run(judge) {
                 Verdict::Fail(failure)
-                    if failure.is_like(&simplest.1) && trial.fails_again(judge, &failure) =>
+                    if failure.is_like(&simplest.1)
+                        && !misleads(&trial.facts, &failure)
+                        && trial.fails_again(judge, &failure) =>
                 {
                     Some((trial, failure))
                 }
@@ -127,6 +129,9 @@ impl Trial {
             });
             let Some(simpler) = simpler else { break };
             simplest = simpler;
+        }
+        if judge.capabilities.scatter.is_some() {
+            simplest.0.facts.blame_what_varies();
         }
         simplest
     }

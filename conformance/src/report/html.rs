@@ -1,8 +1,8 @@
-//! Reports as one self-contained page. `maud` escapes all text.
+//! Reports as one self-contained page. `maud` escapes all text, and what comes from a subject or a case is clipped.
 
 use super::{Counts, Group, Report};
 use crate::base::failure::Grid;
-use crate::base::text::printable;
+use crate::base::text::{clipped, printable};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use setitem_reference::Rule;
 
@@ -10,6 +10,8 @@ use setitem_reference::Rule;
 const MAX_COLUMNS: usize = 16;
 
 pub(crate) fn html(reports: &[Report]) -> String {
+    let numbered = reports.iter().enumerate();
+    let (failing, others): (Vec<_>, Vec<_>) = numbered.partition(|(_, report)| report.is_failure());
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -22,30 +24,44 @@ pub(crate) fn html(reports: &[Report]) -> String {
             }
             body {
                 h1 { "Conformance of " code { "x[index] = value" } }
+                @for (number, report) in failing.into_iter().chain(others) { (subject(number, report)) }
                 (matrix(reports))
-                @for (number, report) in reports.iter().enumerate() { (subject(number, report)) }
             }
         }
     };
     printable(&page.into_string()).into()
 }
 
+/// Rules with a failure come first, and those that no subject takes are folded.
 fn matrix(reports: &[Report]) -> Markup {
-    let seen = |&&rule: &&Rule| {
-        reports
-            .iter()
-            .any(|report| report.counts_of(rule) != Counts::default())
+    let any = |rule: Rule, count: fn(Counts) -> u64| {
+        let mut all = reports.iter();
+        all.any(|report| count(report.counts_of(rule)) > 0)
     };
+    let (mut judged, mut unsupported): (Vec<Rule>, Vec<Rule>) = (Rule::ALL.iter())
+        .partition(|&&rule| any(rule, |counts| counts.passed + counts.failed + counts.known));
+    judged.sort_by_key(|&rule| !any(rule, |counts| counts.failed));
+    unsupported.retain(|&rule| any(rule, |counts| counts.unsupported));
     html! {
+        h2 { "By rule" }
         p.note { "Each cell counts the tests that use the rule. A failure counts under the narrowest rule that explains it. The larger the share that fails, the deeper the red." }
+        (rows(reports, &judged))
+        @if !unsupported.is_empty() {
+            details { summary { "Rules that are unsupported" } (rows(reports, &unsupported)) }
+        }
+    }
+}
+
+fn rows(reports: &[Report], rules: &[Rule]) -> Markup {
+    html! {
         div.scroll { table.matrix {
             thead { tr {
                 th colspan="2" { "Rule" }
                 @for (number, report) in reports.iter().enumerate() {
-                    th { a href={ "#subject-" (number) } { (report.subject) } }
+                    th { a href={ "#subject-" (number) } { (clipped(&report.subject)) } }
                 }
             } }
-            tbody { @for &rule in Rule::ALL.iter().filter(seen) {
+            tbody { @for &rule in rules {
                 tr {
                     th { (rule) }
                     td { (rule.title()) }
@@ -66,7 +82,7 @@ fn matrix_cell(number: usize, report: &Report, rule: Rule) -> Markup {
     let group = report
         .groups
         .iter()
-        .position(|group| group.rules.contains(&rule.to_string()));
+        .position(|group| group.members().any(|own| own.is_charged_to(rule)));
     let class = if group.is_some() {
         "fail"
     } else if passed > 0 {
@@ -87,36 +103,50 @@ fn matrix_cell(number: usize, report: &Report, rule: Rule) -> Markup {
 
 fn subject(number: usize, report: &Report) -> Markup {
     html! {
-        h2 id={ "subject-" (number) } { (report.subject) }
-        p { (report.summary()) " (" (report.run_name()) ")" }
-        ul.note { @for (class, reason, count) in report.reasons() { li { (count) " " (class) ": " (reason) } } }
-        @if report.known_faults().next().is_some() {
-            h3 { "Known faults" }
-            ul { @for met in report.known_faults() { li { (met) } } }
-        }
-        @for warning in report.warnings() { p { (warning) } }
-        @if !report.unexpected_passes.is_empty() {
-            p { "Listed as expected failures, but not failing: " (report.unexpected_passes.join(", ")) }
-        }
+        h2 id={ "subject-" (number) } { (clipped(&report.subject)) }
+        p { (clipped(&report.summary())) " (" (clipped(&report.run_name())) ")" }
         @for (k, group) in report.groups.iter().enumerate() {
             section id={ "failure-" (number) "-" (k) } { (failure(group)) }
+        }
+        @if !report.unexpected_passes.is_empty() {
+            p { "Listed as expected failures, but not failing: " (clipped(&report.unexpected_passes.join(", "))) }
+        }
+        @for warning in report.warnings() { p { (clipped(&warning)) } }
+        @if report.known_faults().next().is_some() {
+            h3 { "Known faults" }
+            ul { @for met in report.known_faults() { li { (clipped(&met.to_string())) } } }
+        }
+        details {
+            summary { "What is unsupported, known or not tested" }
+            ul.note {
+                @for (class, reason, count) in report.reasons() { li { (count) " " (class) ": " (clipped(reason)) } }
+                @for line in report.untested_lines() { li { (line) } }
+            }
         }
     }
 }
 
 fn failure(group: &Group) -> Markup {
+    let case = clipped(&group.case);
     html! {
-        h3 { (group.title()) " " small { (group.count) " in all, such as " (group.id) } }
+        h3 { (group.title()) " " small { (group.count) " in all, such as " (clipped(&group.id)) } }
         p.note { (group.uses.join(", ")) }
-        pre { (group.listing) }
-        p { (group.message) }
+        pre { (clipped(&group.listing)) }
+        p { (clipped(&group.message)) }
+        @if !group.differs.is_empty() { p.note { "Differs: " (group.differs.words().join(", ")) } }
         @if let Some(grid) = &group.grid {
             div.grids {
                 (cells(grid, "Expected", &grid.expected))
                 (cells(grid, "Actual", &grid.actual))
             }
         }
-        details { summary { "Line for a case file" } pre { (group.case) } }
+        details {
+            summary { "Line for a case file" }
+            @if case == group.case { pre { (case) } } @else { p { "It is too long for this page. The JSON report and the saved failures have it." } }
+        }
+        @for other in &group.also {
+            details { summary { "The same message, with " (other.uses.join(", ")) } (failure(other)) }
+        }
     }
 }
 

@@ -64,7 +64,11 @@ fn cases(report: &Report) -> Vec<Row> {
         ),
         false => TestCaseStatus::success(),
     };
-    let said: Vec<String> = report.warnings().chain([report.summary()]).collect();
+    let said: Vec<String> = report
+        .warnings()
+        .chain(report.untested_lines())
+        .chain([report.summary()])
+        .collect();
     let mut rows = vec![("some test is judged".into(), run, said.join("\n"))];
     rows.extend(Rule::ALL.iter().filter_map(|&rule| of_rule(report, rule)));
     rows.extend(report.groups.iter().map(of_group));
@@ -112,7 +116,7 @@ fn of_rule(report: &Report, rule: Rule) -> Option<Row> {
             let blamed = report
                 .groups
                 .iter()
-                .filter(|group| group.rules.contains(&rule.to_string()));
+                .filter(|group| group.members().any(|own| own.is_charged_to(rule)));
             non_success(
                 NonSuccessKind::Failure,
                 &summary,

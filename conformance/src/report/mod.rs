@@ -7,9 +7,13 @@ mod json;
 #[cfg(feature = "cli")]
 mod junit;
 mod terminal;
+mod untested;
 
+use crate::base::capabilities::Capabilities;
 use crate::base::facts::Facts;
 use crate::base::failure::Failure;
+use crate::base::symptom::Symptoms;
+use crate::base::text::clipped;
 use crate::format::known::Known;
 use crate::judge::Verdict;
 use crate::judge::trial::Trial;
@@ -25,7 +29,7 @@ pub(crate) use json::{from_json, merge};
 pub(crate) use junit::junit;
 use serde::{Deserialize, Serialize};
 use setitem_reference::Rule;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// These bound the memory of a run, whatever its subject does.
 const MAX_GROUPS: usize = 200;
@@ -74,6 +78,12 @@ pub struct Report {
     warnings: BTreeMap<String, Sighting>,
     #[serde(default)]
     differences: Vec<Met>,
+    /// The names of the dtypes, and of some features, that tests had. Earlier versions did not record them.
+    #[serde(default)]
+    tested: Option<BTreeSet<String>>,
+    /// Whether the subject takes only `cache[slots] = rows`.
+    #[serde(default)]
+    scatter: bool,
 }
 
 /// How many tests something holds of, and one of them.
@@ -104,9 +114,13 @@ struct Met {
     id: Option<String>,
     /// Those that it concerns, and that passed.
     passed: u64,
+    /// How their results differed, if the entry allows any.
+    #[serde(default, skip_serializing_if = "Symptoms::is_empty")]
+    unpinned: Symptoms,
 }
 
 fn tally(reasons: &mut BTreeMap<String, u64>, reason: String, count: u64) {
+    let reason = clipped(&reason).into_owned();
     let has_room = reasons.len() < MAX_REASONS || reasons.contains_key(&reason);
     *reasons
         .entry(if has_room {
@@ -118,7 +132,7 @@ fn tally(reasons: &mut BTreeMap<String, u64>, reason: String, count: u64) {
 }
 
 impl Report {
-    pub(crate) fn new(subject: &str, suite: &Suite, known: &[(Known, bool)]) -> Report {
+    pub(crate) fn new(subject: &Capabilities, suite: &Suite, known: &[(Known, bool)]) -> Report {
         let unmet = |(known, may_be_stale): &(Known, bool)| Met {
             fault: known.is_fault,
             uses: known.uses.clone(),
@@ -127,9 +141,10 @@ impl Report {
             failed: 0,
             id: None,
             passed: 0,
+            unpinned: Symptoms::default(),
         };
         Report {
-            subject: subject.into(),
+            subject: subject.name.clone(),
             run: suite.description(),
             shards: vec![suite.shard],
             seconds: 0.0,
@@ -142,6 +157,8 @@ impl Report {
             unexpected_passes: Vec::new(),
             warnings: BTreeMap::new(),
             differences: known.iter().map(unmet).collect(),
+            tested: None,
+            scatter: subject.scatter.is_some(),
         }
     }
 
@@ -172,15 +189,13 @@ impl Report {
         }
     }
 
-    /// The counts of the tests that use a rule. A failure counts only under the rules of its group.
+    /// The counts of the tests in which a rule reached the subject. A failure counts only under the rules of its group.
     pub fn counts_of(&self, rule: Rule) -> Counts {
-        let blamed = self
-            .groups
-            .iter()
-            .filter(|group| group.rules.iter().any(|own| own == rule.label()));
+        let groups = self.groups.iter().flat_map(Group::members);
+        let blamed = groups.filter(|group| group.is_charged_to(rule));
         let counts = self.rules.get(rule.label()).copied().unwrap_or_default();
         Counts {
-            failed: blamed.map(|group| group.count).sum(),
+            failed: blamed.map(Group::own_count).sum(),
             ..counts
         }
     }
@@ -190,8 +205,14 @@ impl Report {
         &self.groups
     }
 
-    /// Counts a test that does not fail. `known` is what the report was made with.
-    pub(crate) fn count(&mut self, facts: &Facts, verdict: Verdict, known: &[(Known, bool)]) {
+    /// Counts a test that does not fail, under these rules. `known` is what the report was made with.
+    pub(crate) fn count(
+        &mut self,
+        facts: &Facts,
+        rules: &[Rule],
+        verdict: Verdict,
+        known: &[(Known, bool)],
+    ) {
         let mut one = Counts::default();
         match verdict {
             Verdict::Pass => {
@@ -208,35 +229,35 @@ impl Report {
             }
             Verdict::Fail(_) => unreachable!("a failure is known, or goes to a group"),
         }
-        self.count_under_rules(facts, one);
+        self.count_under_rules(rules, one);
     }
 
-    /// Counts a failure under each known difference that covers it, and says whether any does.
-    pub(crate) fn count_known(
+    /// Counts a failure under these rules, and under each known difference that covers it, with its number.
+    pub(crate) fn count_known<'a>(
         &mut self,
         id: &str,
-        facts: &Facts,
-        covers: impl Iterator<Item = bool>,
-    ) -> bool {
-        let mut one = Counts::default();
-        for (met, _) in self
-            .differences
-            .iter_mut()
-            .zip(covers)
-            .filter(|&(_, covers)| covers)
-        {
-            (one.known, met.failed) = (1, met.failed + 1);
+        rules: &[Rule],
+        failure: &Failure,
+        covering: impl Iterator<Item = (usize, &'a Known)>,
+    ) {
+        for (number, known) in covering {
+            let met = &mut self.differences[number];
+            met.failed += 1;
             met.id.get_or_insert_with(|| id.into());
+            if known.is_loose() {
+                met.unpinned.add_results(&failure.difference.symptoms);
+            }
         }
-        if one.known > 0 {
-            self.count_under_rules(facts, one);
-        }
-        one.known > 0
+        let one = Counts {
+            known: 1,
+            ..Counts::default()
+        };
+        self.count_under_rules(rules, one);
     }
 
-    fn count_under_rules(&mut self, facts: &Facts, one: Counts) {
+    fn count_under_rules(&mut self, rules: &[Rule], one: Counts) {
         self.counts.add(one);
-        for rule in facts.covered() {
+        for rule in rules {
             match self.rules.get_mut(rule.label()) {
                 Some(counts) => counts.add(one),
                 None => _ = self.rules.insert(rule.to_string(), one),
@@ -287,6 +308,11 @@ impl Report {
             .sort_by(|a, b| (a.kind, &a.uses).cmp(&(b.kind, &b.uses)));
     }
 
+    /// Ends the adding of groups.
+    pub(crate) fn fold_groups(&mut self) {
+        self.groups = Group::fold(std::mem::take(&mut self.groups));
+    }
+
     /// Adds what another worker or shard found.
     pub(crate) fn add(&mut self, other: Report) {
         self.seconds = self.seconds.max(other.seconds);
@@ -304,10 +330,14 @@ impl Report {
             .known
             .into_iter()
             .for_each(|(reason, n)| tally(&mut self.known, reason, n));
-        other
-            .groups
-            .into_iter()
-            .for_each(|group| self.add_group(group));
+        let ours = std::mem::take(&mut self.groups).into_iter();
+        self.groups = ours.flat_map(Group::unfold).collect();
+        let theirs = other.groups.into_iter().flat_map(Group::unfold);
+        theirs.for_each(|group| self.add_group(group));
+        self.fold_groups();
+        if let Some(tested) = other.tested {
+            self.tested.get_or_insert_default().extend(tested);
+        }
         self.unexpected_passes.extend(other.unexpected_passes);
         for (warning, sighting) in other.warnings {
             self.warn(warning, sighting);
@@ -320,6 +350,7 @@ impl Report {
                 Some(own) => {
                     (own.failed, own.passed) = (own.failed + met.failed, own.passed + met.passed);
                     own.id = own.id.take().or(met.id);
+                    own.unpinned.add_results(&met.unpinned);
                 }
                 None => unmatched.push(met),
             }

@@ -1,12 +1,14 @@
 //! A report as text.
 
 use super::{Counts, Group, Met, Report, Sighting};
-use crate::base::text::printable;
+use crate::base::text::{clipped, printable};
 use setitem_reference::Rule;
 use std::fmt::{self, Display, Formatter, Write};
 
 /// The most cells or list entries that one line shows.
 const SHOWN: usize = 32;
+/// A list wraps before this column.
+const COLUMNS: usize = 120;
 
 impl Report {
     /// The run, and the shard if it is only one of several.
@@ -33,10 +35,24 @@ impl Report {
                 "warning: stale entry \"{reason}\": no test fails so, and {passed} with {uses:?} passed"
             )
         };
-        self.warnings
+        let loose = self
+            .differences
             .iter()
-            .map(line)
-            .chain(self.stale().map(stale))
+            .filter(|met| !met.unpinned.is_empty());
+        let loose = loose.map(|met| {
+            format!(
+                "warning: entry \"{}\" allows any result, and so hides other faults; add differs = {:?}",
+                met.reason,
+                met.unpinned.words()
+            )
+        });
+        let lines = self.warnings.iter().map(line);
+        lines.chain(self.stale().map(stale)).chain(loose)
+    }
+
+    pub(super) fn untested_lines(&self) -> impl Iterator<Item = String> {
+        let kinds = self.untested().into_iter();
+        kinds.map(|(kind, names)| wrapped(&format!("not tested, {kind}:"), &names))
     }
 
     pub(super) fn summary(&self) -> String {
@@ -56,8 +72,9 @@ impl Report {
         } else {
             String::new()
         };
-        let unexplained = self.groups.iter().filter(|group| group.is_unexplained());
-        let unexplained = match unexplained.map(|group| group.count).sum::<u64>() {
+        let unexplained =
+            (self.groups.iter().flat_map(Group::members)).filter(|group| group.is_unexplained());
+        let unexplained = match unexplained.map(Group::own_count).sum::<u64>() {
             0 => String::new(),
             count => format!("; {count} of the failures not accounted for"),
         };
@@ -128,8 +145,8 @@ impl Display for Report {
                 "Listed as expected failures, but not failing; take them off the list: {ids}\n"
             )?;
         }
-        for warning in self.warnings() {
-            writeln!(f, "{warning}")?;
+        for line in self.warnings().chain(self.untested_lines()) {
+            writeln!(f, "{line}")?;
         }
         writeln!(f, "{} ({:.1} s)", self.summary(), self.seconds)
     }
@@ -137,6 +154,20 @@ impl Display for Report {
 
 pub(super) fn tests(count: u64) -> String {
     format!("{count} test{}", if count == 1 { "" } else { "s" })
+}
+
+fn wrapped(heading: &str, entries: &[String]) -> String {
+    let mut lines = vec![heading.to_string()];
+    for entry in entries {
+        match lines
+            .last_mut()
+            .filter(|line| line.len() + entry.len() + 2 < COLUMNS)
+        {
+            Some(line) => *line += &format!(" {entry};"),
+            None => lines.push(format!("    {entry};")),
+        }
+    }
+    lines.join("\n").trim_end_matches(';').into()
 }
 
 fn shortened(entries: &[String]) -> String {
@@ -153,7 +184,16 @@ impl Display for Met {
 
 impl Group {
     pub(super) fn title(&self) -> String {
-        format!("{}: {}", self.rules.join(" "), self.kind.name())
+        let mut rules: Vec<&str> = Vec::new();
+        for rule in self.members().flat_map(|member| &member.rules) {
+            rules.extend((!rules.contains(&&rule[..])).then_some(&rule[..]));
+        }
+        let rules = if rules.is_empty() {
+            "unexplained".into()
+        } else {
+            rules.join(" ")
+        };
+        format!("{rules}: {}", self.kind.name())
     }
 }
 
@@ -169,6 +209,17 @@ impl Display for Group {
         )?;
         if !self.uses.is_empty() {
             writeln!(f, "  uses      {}", self.uses.join(", "))?;
+        }
+        for other in &self.also {
+            writeln!(
+                f,
+                "  or        {} ({})",
+                other.uses.join(", "),
+                tests(other.count)
+            )?;
+        }
+        if !self.differs.is_empty() {
+            writeln!(f, "  differs   {}", self.differs.words().join(", "))?;
         }
         for line in self.listing.lines() {
             writeln!(f, "  {line}")?;
@@ -186,6 +237,6 @@ impl Display for Group {
             )?;
             writeln!(f, "  actual    [{}]", shortened(&grid.actual))?;
         }
-        writeln!(f, "  {}", self.message.replace('\n', "\n  "))
+        writeln!(f, "  {}", clipped(&self.message).replace('\n', "\n  "))
     }
 }

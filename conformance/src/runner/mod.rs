@@ -2,6 +2,8 @@
 
 mod worker;
 
+use crate::base::facts::Facts;
+use crate::base::failure::Failure;
 use crate::format::known::{self, Known};
 use crate::format::list::List;
 use crate::format::read_file;
@@ -14,7 +16,7 @@ use crate::test::Test;
 use anyhow::Result;
 use std::fmt::Display;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 /// How long [`Test::check`] shrinks for, at most.
@@ -51,7 +53,7 @@ impl Test {
         let Verdict::Fail(failure) = trial.run(judge) else {
             return Ok(());
         };
-        let (trial, failure) = trial.shrink(judge, failure, SHRINK_TIME, |_| true);
+        let (trial, failure) = trial.shrink(judge, failure, SHRINK_TIME, |_| true, |_, _| false);
         let group = Group::new("found", &trial, failure).with_reproducer(judge.subject);
         Err(format!("{group}{}", group.case))
     }
@@ -60,8 +62,16 @@ impl Test {
 impl Suite {
     /// Runs the tests on this thread. An error if a file cannot be read, or a filter names no rule.
     pub fn run(&self, subject: &mut dyn Subject) -> Result<Report> {
-        worker::run(&Runner::new(self)?, subject, self.shard)
+        Runner::new(self)?.run_alone(subject)
     }
+}
+
+/// How far a run has come.
+#[derive(Default)]
+pub(crate) struct Progress {
+    pub tests: AtomicU64,
+    /// Those that failed, and were not known before they were shrunk.
+    pub failures: AtomicU64,
 }
 
 /// What the workers of a run share.
@@ -72,8 +82,7 @@ pub(crate) struct Runner<'a> {
     pub expected_failures: List,
     /// Gets each test that fails, unless it is a known difference.
     pub failed: Option<&'a Mutex<List>>,
-    /// Is called for each test.
-    pub progress: &'a (dyn Fn() + Sync),
+    pub progress: Progress,
     /// Set by a worker that has ended the run for all.
     stop: AtomicBool,
 }
@@ -85,7 +94,7 @@ impl<'a> Runner<'a> {
             known: Vec::new(),
             expected_failures: List::new(),
             failed: None,
-            progress: &|| {},
+            progress: Progress::default(),
             stop: AtomicBool::new(false),
         };
         runner.allow(suite.profile.unwrap_or_default().choices(), false);
@@ -100,6 +109,18 @@ impl<'a> Runner<'a> {
             .retain(|(earlier, _)| !differences.contains(earlier));
         self.known
             .extend(differences.into_iter().map(|known| (known, may_be_stale)));
+    }
+
+    /// The known differences that cover a failure, each with its number.
+    pub fn covering(&self, facts: &Facts, failure: &Failure) -> Vec<(usize, &Known)> {
+        let entries = self.known.iter().map(|(known, _)| known);
+        let covers = known::covering(entries.clone(), facts, failure);
+        entries.enumerate().filter(|&(k, _)| covers[k]).collect()
+    }
+
+    /// Runs on this thread.
+    pub fn run_alone(&self, subject: &mut dyn Subject) -> Result<Report> {
+        worker::run(self, subject, self.suite.shard)
     }
 
     /// Runs on `jobs` threads, each with a subject of its own.

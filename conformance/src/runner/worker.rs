@@ -1,6 +1,7 @@
 //! One subject's share of a run. Failures wait until the end, and are then shrunk, the smallest first.
 
 use super::Runner;
+use crate::base::facts::Facts;
 use crate::base::failure::Failure;
 use crate::format::list;
 use crate::judge::trial::Trial;
@@ -10,6 +11,7 @@ use crate::subject::Subject;
 use crate::suite::shard::Shard;
 use crate::suite::source::{Named, Source};
 use anyhow::Result;
+use setitem_reference::Rule;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
@@ -22,7 +24,7 @@ pub(super) fn run(runner: &Runner, subject: &mut dyn Subject, shard: Shard) -> R
     let (judge, start) = (Judge::new(subject), Instant::now());
     let source = Source::new(runner.suite, &judge.capabilities)?;
     let mut worker = Worker {
-        report: Report::new(&judge.capabilities.name, runner.suite, &runner.known),
+        report: Report::new(&judge.capabilities, runner.suite, &runner.known),
         runner,
         source: &source,
         judge,
@@ -33,8 +35,17 @@ pub(super) fn run(runner: &Runner, subject: &mut dyn Subject, shard: Shard) -> R
         if runner.stop.load(Relaxed) {
             return Ok(false);
         }
-        (runner.progress)();
+        if let Some(budget) = runner
+            .suite
+            .budget
+            .filter(|&own| worker.clock.used() >= own)
+        {
+            let seconds = budget.as_secs_f64();
+            worker.report.stopped_early = Some(format!("after its budget of {seconds} s"));
+            return Ok(false);
+        }
         next.into_iter().for_each(|named| worker.test(named));
+        runner.progress.tests.fetch_add(1, Relaxed);
         Ok(worker.report.stopped_early.is_none())
     })?;
     worker.explain();
@@ -45,6 +56,7 @@ pub(super) fn run(runner: &Runner, subject: &mut dyn Subject, shard: Shard) -> R
     report.groups = groups
         .map(|group| group.with_reproducer(judge.subject))
         .collect();
+    report.fold_groups();
     report.seconds = start.elapsed().as_secs_f64();
     Ok(report)
 }
@@ -62,11 +74,15 @@ struct Failed {
     id: String,
     trial: Trial,
     failure: Failure,
+    /// The rules to count it under, if it is known.
+    evidence: Vec<Rule>,
 }
 
 /// Where the time has gone.
 #[derive(Default)]
 struct Clock {
+    /// When the first test ended. That one may import and compile, and so does not count.
+    start: Option<Instant>,
     /// The tests that left the subject running, and how many they were.
     testing: (Duration, u32),
     /// Failures that the subject survives, and the slower ones that end it. Each kind has the whole patience.
@@ -77,10 +93,17 @@ struct Clock {
     down: Option<bool>,
 }
 
+impl Clock {
+    fn used(&self) -> Duration {
+        self.start.map_or(Duration::ZERO, |start| start.elapsed())
+    }
+}
+
 impl Worker<'_, '_> {
     fn patience(&self) -> Duration {
         let (time, tests) = self.clock.testing;
         let default = PATIENCE.0.max(time / tests.max(1) * PATIENCE.1);
+        let default = default.min(self.runner.suite.budget.unwrap_or(default));
         self.runner
             .suite
             .patience
@@ -100,12 +123,24 @@ impl Worker<'_, '_> {
         }
         let began = Instant::now();
         let verdict = trial.run(&mut self.judge);
-        let (took, waiting) = (began.elapsed(), self.waiting.len());
+        let took = self.clock.start.map_or(Duration::ZERO, |_| began.elapsed());
+        let (waiting, evidence) = (self.waiting.len(), self.judge.evidence(&trial.facts));
+        if !matches!(verdict, Verdict::Unsupported(_)) {
+            self.clock.start.get_or_insert_with(Instant::now);
+            self.report.note_tested(&trial.facts);
+        }
         let ended = matches!(&verdict, Verdict::Fail(failure) if failure.kind.ends_subject());
         match (verdict, self.runner.expected_failures.get(&id)) {
-            (Verdict::Fail(failure), _) => self.fail(Failed { id, trial, failure }),
+            (Verdict::Fail(failure), _) => self.fail(Failed {
+                id,
+                trial,
+                failure,
+                evidence,
+            }),
             (Verdict::Pass, Some(_)) | (_, Some(Some(_))) => self.report.unexpected_passes.push(id),
-            (verdict, _) => self.report.count(&trial.facts, verdict, &self.runner.known),
+            (verdict, _) => self
+                .report
+                .count(&trial.facts, &evidence, verdict, &self.runner.known),
         }
 
         let clock = &mut self.clock;
@@ -141,7 +176,12 @@ impl Worker<'_, '_> {
 
     /// Counts a failure that is expected, and has any other wait.
     fn fail(&mut self, failed: Failed) {
-        let Failed { id, trial, failure } = &failed;
+        let Failed {
+            id,
+            trial,
+            failure,
+            evidence,
+        } = &failed;
         match self.runner.expected_failures.get(id) {
             Some(Some(recorded)) if !list::is_as_recorded(failure, recorded) => {
                 let warning = format!(
@@ -154,6 +194,7 @@ impl Worker<'_, '_> {
                 self.list(id, list::how(failure));
                 return self.report.count(
                     &trial.facts,
+                    evidence,
                     Verdict::KnownDifference("expected failure".into()),
                     &[],
                 );
@@ -161,18 +202,25 @@ impl Worker<'_, '_> {
             None if self.is_known(&failed) => return,
             None => {}
         }
+        self.runner.progress.failures.fetch_add(1, Relaxed);
         self.waiting.push(failed);
     }
 
     /// If so, it is counted.
-    fn is_known(&mut self, Failed { id, trial, failure }: &Failed) -> bool {
-        let covers = self
-            .runner
-            .known
-            .iter()
-            .map(|(known, _)| known.covers(&trial.facts, failure));
-        !self.runner.expected_failures.contains_key(id)
-            && self.report.count_known(id, &trial.facts, covers)
+    fn is_known(&mut self, failed: &Failed) -> bool {
+        let Failed {
+            id,
+            trial,
+            failure,
+            evidence,
+        } = failed;
+        let covering = self.runner.covering(&trial.facts, failure);
+        let is_known = !covering.is_empty() && !self.runner.expected_failures.contains_key(id);
+        if is_known {
+            self.report
+                .count_known(id, evidence, failure, covering.into_iter());
+        }
+        is_known
     }
 
     fn list(&self, id: &str, how: String) {
@@ -205,8 +253,7 @@ impl Worker<'_, '_> {
             let has_time = self.time_left(&failed.failure) > self.patience() / 2;
             match self.report.group_for(&failed.trial, &failed.failure) {
                 Some(group) if !has_time || group.has_seen(&failed.trial) => {
-                    group.count += 1;
-                    group.changes_outside |= failed.failure.is_outside();
+                    group.add(&failed.failure);
                     self.list(&failed.id, list::how(&failed.failure));
                 }
                 _ => self.shrink(failed),
@@ -215,12 +262,24 @@ impl Worker<'_, '_> {
     }
 
     fn time_left(&self, failure: &Failure) -> Duration {
-        self.patience()
-            .saturating_sub(self.clock.shrinking[usize::from(failure.kind.ends_subject())])
+        let spent = self.clock.shrinking[usize::from(failure.kind.ends_subject())];
+        let whole = self.runner.suite.budget.unwrap_or(Duration::MAX);
+        let in_budget = whole
+            .saturating_add(whole / 2)
+            .saturating_sub(self.clock.used());
+        self.patience().saturating_sub(spent).min(in_budget)
     }
 
-    /// A failure is known if what it shrinks to is.
-    fn shrink(&mut self, Failed { id, trial, failure }: Failed) {
+    /// A failure is known if what it shrinks to is, and the same entries excuse how its own result differs.
+    fn shrink(
+        &mut self,
+        Failed {
+            id,
+            trial,
+            failure,
+            evidence,
+        }: Failed,
+    ) {
         // No one failure takes all the time.
         let time = self.time_left(&failure).min(self.patience() / 2);
         let (start, how) = (Instant::now(), list::how(&failure));
@@ -230,7 +289,7 @@ impl Worker<'_, '_> {
                 &id,
                 &trial,
                 failure,
-                "no time was left to shrink it; see --patience",
+                "no time was left to shrink it; see --patience and --budget",
             ))
         } else if !trial.fails_again(&mut self.judge, &failure) {
             let why = "it did not fail again, so look for a race, or for memory that an earlier test has damaged";
@@ -240,11 +299,23 @@ impl Worker<'_, '_> {
             let (seen, source) = (Group::uses_of(&trial), self.source);
             let is_free = !source.admits(&trial.test, &trial.facts);
             let admitted = |trial: &Trial| is_free || source.admits(&trial.test, &trial.facts);
-            let (trial, failure) = trial.shrink(&mut self.judge, failure, time, admitted);
+            let symptoms = failure.difference.symptoms.clone();
+            let with_symptoms = |mut failure: Failure| {
+                failure.difference.symptoms.add_results(&symptoms);
+                failure
+            };
+            // Otherwise a new fault would be shown by a test that has only a known one.
+            let is_known =
+                |facts: &Facts, own: &Failure| !self.runner.covering(facts, own).is_empty();
+            let misleads = |facts: &Facts, own: &Failure| {
+                is_known(facts, own) && !is_known(facts, &with_symptoms(own.clone()))
+            };
+            let (trial, failure) = trial.shrink(&mut self.judge, failure, time, admitted, misleads);
             let shrunk = Failed {
                 id: id.clone(),
                 trial,
-                failure,
+                failure: with_symptoms(failure),
+                evidence,
             };
             (!self.is_known(&shrunk))
                 .then(|| Group::new(&id, &shrunk.trial, shrunk.failure).seen_with(seen))

@@ -11,10 +11,12 @@ use crate::test::Test;
 use anyhow::{Context, Result};
 use setitem_reference::Dense;
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// A case gets its timeout once more for each so many bytes of memory.
 const BYTES_PER_TIMEOUT: usize = 128 << 20;
+/// A subject's first call may import and compile. It gets so many times the timeout, and at least so long.
+const FIRST_CALL: (u32, Duration) = (12, Duration::from_secs(30));
 
 /// A program that speaks the protocol of `docs/protocol.md` on its standard input and output.
 pub(crate) struct External {
@@ -23,6 +25,12 @@ pub(crate) struct External {
     handshake: Handshake,
     process: Option<Process>,
     requests: u64,
+    /// Whether the process has carried out a call. Until then it may still import and compile.
+    is_warm: bool,
+    /// The longest that a call has taken before that.
+    slowest_cold_call: Duration,
+    /// Whether any process has become warm or has hung, so that `slowest_cold_call` is all that there is to go by.
+    has_settled: bool,
 }
 
 impl External {
@@ -38,6 +46,9 @@ impl External {
             handshake,
             process: Some(process),
             requests: 0,
+            is_warm: false,
+            slowest_cold_call: Duration::ZERO,
+            has_settled: false,
         })
     }
 
@@ -62,6 +73,7 @@ impl External {
         let mut process = match self.process.take() {
             Some(process) => process,
             None => {
+                self.is_warm = false;
                 let started = Process::start(&mut self.command, self.timeout);
                 started
                     .map_err(|error| Refusal::Crash(format!("it does not start again: {error:#}")))?
@@ -70,8 +82,20 @@ impl External {
         };
         self.requests += 1;
         let request = request(self.requests, test);
-        let line = process.exchange(request, protocol::reply_limit(test), timeout)?;
-        let outcome = read(&line, self.requests);
+        let (began, limit) = (Instant::now(), protocol::reply_limit(test));
+        let allowed = match (self.is_warm, self.has_settled) {
+            (true, _) => timeout,
+            (false, true) => timeout + 2 * self.slowest_cold_call,
+            (false, false) => (timeout * FIRST_CALL.0).max(FIRST_CALL.1),
+        };
+        let line = process.exchange(request, limit, allowed);
+        self.has_settled |= matches!(line, Err(Refusal::Timeout(_)));
+        let outcome = read(&line?, self.requests);
+        if !self.is_warm {
+            self.slowest_cold_call = self.slowest_cold_call.max(began.elapsed());
+            self.is_warm = outcome.is_ok();
+            self.has_settled |= self.is_warm;
+        }
         // After garbage there is no telling which request the next line answers.
         if !matches!(outcome, Err(Refusal::Garbage(_))) {
             self.process = Some(process);

@@ -12,6 +12,8 @@ mod process;
 #[cfg(feature = "cli")]
 pub(crate) mod python;
 mod reference;
+#[cfg(all(test, feature = "cli"))]
+mod second_fault;
 #[cfg(test)]
 mod tests;
 

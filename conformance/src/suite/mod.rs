@@ -16,6 +16,7 @@ use profile::Profile;
 use setitem_reference::DType;
 use shard::Shard;
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// A set of generated tests.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -74,6 +75,10 @@ pub struct Suite {
     /// Stops at the first failure.
     #[cfg_attr(feature = "cli", arg(long))]
     pub fail_fast: bool,
+    /// Stops testing after so many seconds, counted from the first answer. Shrinking may take half as long again [default:
+    /// 300 for the command's quick tier without --count, else none].
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SECONDS", value_parser = seconds))]
+    pub budget: Option<Duration>,
     /// How long to spend shrinking, and how long on crashes and hangs before giving up [default: 30, or as long as
     /// 5,000 tests take if that is longer].
     #[cfg_attr(feature = "cli", arg(long, value_name = "SECONDS"))]
@@ -83,6 +88,16 @@ pub struct Suite {
 #[cfg(feature = "cli")]
 fn label(text: &str) -> Result<String> {
     Ok(text.parse::<Label>()?.to_string())
+}
+
+#[cfg(feature = "cli")]
+pub(crate) fn seconds(text: &str) -> Result<Duration> {
+    let seconds: f64 = text.parse()?;
+    anyhow::ensure!(
+        seconds > 0.0 && seconds <= 1e6,
+        "expected more than 0, and at most 1000000"
+    );
+    Ok(Duration::from_secs_f64(seconds))
 }
 
 impl Suite {

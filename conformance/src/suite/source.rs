@@ -5,8 +5,9 @@ use super::shard::Shard;
 use super::{Suite, Tier};
 use crate::base::DTYPES;
 use crate::base::capabilities::{Capabilities, Feature};
+use crate::base::dice::Dice;
 use crate::base::facts::Facts;
-use crate::case::generate::{Focus, Size, exhaustive};
+use crate::case::generate::{Focus, Size, exhaustive, scatter};
 use crate::case::{CASE_FORMAT, Case, large};
 use crate::format::label::Label;
 use crate::format::{Entry, Line, lines};
@@ -79,6 +80,10 @@ impl<'a> Source<'a> {
         let mut taken = subject.clone();
         taken.dtypes.retain(|&dtype| dtype != DType::String);
         profile.narrow(&mut taken);
+        if let Some(form) = &taken.scatter {
+            form.check(&taken.dtypes)
+                .context("in the subject's `scatter`")?;
+        }
         let mut asked = Source::every_test();
         profile.narrow(&mut asked);
         Ok(Source {
@@ -145,10 +150,7 @@ impl<'a> Source<'a> {
     }
 
     fn takes(&self, test: &Test, facts: &Facts) -> bool {
-        self.admits(test, facts)
-            && facts
-                .unsupported(&self.taken, || test.has_region())
-                .is_none()
+        self.admits(test, facts) && test.unsupported(facts, &self.taken).is_none()
     }
 
     fn generated(&self, number: u64) -> Option<Named> {
@@ -186,11 +188,20 @@ impl<'a> Source<'a> {
             2 if self.latest_format > 2 && self.taken.has(Feature::AssignWith) => Focus::Options,
             _ => Focus::Any,
         };
+        let draw_case = |rng: &mut SplitMix64, dtypes| {
+            let mut bytes = [0; 256];
+            rng.fill_bytes(&mut bytes);
+            let bytes = &mut Unstructured::new(&bytes);
+            Test::Case(match &self.taken.scatter {
+                Some(form) => scatter::case(&mut Dice(bytes), form, &self.taken, self.suite.size),
+                None => Case::generate_of(bytes, size, focus, dtypes),
+            })
+        };
         let first = Trial::new(
             if is_program {
                 program(rng, true)
             } else {
-                case(rng, size, focus, &DTYPES)
+                draw_case(rng, &DTYPES)
             },
             None,
         );
@@ -204,7 +215,7 @@ impl<'a> Source<'a> {
         let redrawn = (2..=MAX_DRAWS).find_map(|draw| {
             let test = match takes_programs && (is_program || !takes_cases) {
                 true => program(rng, self.taken.has(Feature::DevicePrograms)),
-                false => case(rng, size, focus, &self.taken.dtypes),
+                false => draw_case(rng, &self.taken.dtypes),
             };
             // Most draws fail on sight, which spares the reference's answer.
             if matches!(&test, Test::Case(case) if !self.takes(&test, &Facts::at_sight(case))) {
@@ -216,12 +227,6 @@ impl<'a> Source<'a> {
         });
         redrawn.unwrap_or((id, first))
     }
-}
-
-fn case(rng: &mut SplitMix64, size: Size, focus: Focus, dtypes: &[DType]) -> Test {
-    let mut bytes = [0; 256];
-    rng.fill_bytes(&mut bytes);
-    Case::generate_of(&mut Unstructured::new(&bytes), size, focus, dtypes).into()
 }
 
 fn program(rng: &mut SplitMix64, may_use_device: bool) -> Test {

@@ -16,7 +16,7 @@ reason = "and so gets another shape"
 "#;
 
 /// A subject that edits each reply of the reference with this `sed` script.
-fn replying(folder: &Folder, script: &str) {
+pub fn replying(folder: &Folder, script: &str) {
     let lines = format!(
         r#""$SUITE" serve --subject reference | while IFS= read -r line; do printf '%s\n' "$line" | sed '{script}'; done"#
     );
@@ -74,6 +74,72 @@ fn a_changed_verdict_fails_the_run_under_either_kind_of_list() {
             r#"s/"outputs"/"unsupported":"any more","outputs"/"#,
         );
         under("--expect-failures list").expect(1, &["take them off the list"]);
+    }
+}
+
+#[test]
+fn an_entry_excuses_only_the_symptoms_that_it_names() {
+    let folder = Folder::new();
+    // The memory is a guard, three elements and a guard. It should become 09 e8 e9 05 09.
+    let case = r#"{"dtype":"uint8","shape":[3],"offset":1,"memory":"0910200509","index":":2","value_shape":[2]}"#;
+    folder.write("cases", case);
+    let results = [
+        ("0910e90509", "unwritten", "element 0 of x is 16, not 232"),
+        ("09e7e90509", "last digit", "is 231"),
+        ("09e8050509", "misplaced", "is 5"),
+        ("09e8770509", "at the end", "is 119"),
+        ("0977e90509", "any value", "is 119"),
+        ("00e8e90509", "outside x", "wrote 1 element before x\n"),
+        ("09e8e90500", "outside x", "wrote 1 element after x\n"),
+    ];
+    let entry = |differs: &str| {
+        format!("[[fault]]\nuses = 'S3'\nverdict = 'changed outside'\nreason = 'ours'\n{differs}\n")
+    };
+    let under = |entries: String| {
+        folder
+            .write("known", entries)
+            .run(&format!("{RUN_ONE} --known known"))
+    };
+    for (memory, symptom, message) in results {
+        replying(&folder, &format!("s/09e8e90509/{memory}/"));
+        under(String::new()).expect(1, &[&format!("differs   {symptom}\n"), message]);
+        under(entry("")).expect(0, &[&format!("add differs = [{symptom:?}]")]);
+        assert!(
+            !under(entry(&format!("differs = {symptom:?}")))
+                .expect(0, &[])
+                .contains("allows any")
+        );
+        under(entry("differs = ['sign of zero', 'stores 120']")).expect(1, &[]);
+        under(entry("differs = 'any value'")).expect(i32::from(symptom == "outside x"), &[]);
+        under(entry("differs = 'stores 119'")).expect(i32::from(message != "is 119"), &[]);
+    }
+
+    replying(&folder, "s/09e8e90509/0910e80500/");
+    let [inside, outside] =
+        ["misplaced", "outside x"].map(|own| entry(&format!("differs = {own:?}")));
+    under(inside.clone()).expect(1, &["after x; element 0 of x"]);
+    under(inside + &outside).expect(0, &[]);
+}
+
+#[test]
+fn what_is_wrongly_accepted_shows_what_became_of_x() {
+    let folder = Folder::new();
+    let case = r#"{"dtype":"uint8","shape":[2],"index":"5","value_shape":[],"error":true}"#;
+    let entry = "[[choice]]\nuses = 'I2'\nverdict = 'wrongly accepted'\ndiffers = 'unwritten'\nreason = 'dropped'";
+    folder.write("cases", case).write("known", entry);
+    for (memory, status, words) in [
+        ("0001", 0, &["no error: x is unchanged"][..]),
+        (
+            "0077",
+            1,
+            &["no error: element 1 of x is 119, not 1", "[0, 119]"],
+        ),
+    ] {
+        replying(&folder, &format!(r#"s/"memory".*/"memory":"{memory}"}}/"#));
+        folder.run(RUN_ONE).expect(1, words);
+        folder
+            .run(&format!("{RUN_ONE} --known known"))
+            .expect(status, &[]);
     }
 }
 
@@ -153,6 +219,7 @@ fn a_bad_file_of_known_differences_is_refused_with_its_cause() {
         ("verdict", "verdikt", "unknown field `verdikt`"),
         ("[[fault]]", "[[faults]]", "unknown field `faults`"),
         ("reads ::-1 as ::1", " ", "`reason` is empty"),
+        ("reason", "differs = 'odd'\nreason", "not among: dtype or"),
         ("reason", "dtypes = 'int33'\nreason", "int33"),
         ("uses = \"S3 negative step\"", "", "missing field `uses`"),
         ("\n", "format = 2\n", "format 2"),
@@ -188,6 +255,16 @@ fn filters_take_the_labels_that_reports_print() {
     folder
         .run("run --rule S3+backwards")
         .expect(2, &["negative step"]);
+}
+
+#[test]
+fn an_export_of_nothing_is_an_error() {
+    let folder = Folder::new();
+    let line = "export --count 200 --size small --rule F5";
+    folder.run(line).expect(0, &["\"padded\":true"]);
+    folder
+        .run(&format!("{line} --format 1"))
+        .expect(2, &["no test is left", "only F5"]);
 }
 
 #[test]
@@ -236,7 +313,11 @@ fn what_numpy_refuses_on_purpose_is_no_alarm_under_its_profile() {
         .run(&format!("{RUN_ONE} --profile paddle"))
         .expect(1, &["wrongly refused"]);
     replying(&folder, IS_WRONG);
-    folder
-        .run(&format!("{RUN_ONE} --profile numpy"))
-        .expect(1, &["1 of the failures not accounted for"]);
+    folder.run(&format!("{RUN_ONE} --profile numpy")).expect(
+        1,
+        &[
+            "FAIL unexplained: wrong value",
+            "1 of the failures not accounted for",
+        ],
+    );
 }

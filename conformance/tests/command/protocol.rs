@@ -167,3 +167,48 @@ fn a_subject_that_does_not_start_is_no_verdict() {
         .run("run --subject numpy --python ./absent")
         .expect(2, &["./absent", "--python"]);
 }
+
+#[test]
+fn the_first_call_of_each_process_may_take_longer() {
+    let (folder, line) = with_mischief("exit 3");
+    let slow = folder.read("subject.sh").replace(
+        "case $line in",
+        "[ $warm ] || sleep 3; warm=1; case $line in",
+    );
+    folder.write("subject.sh", slow);
+    let line = line.replace("--patience 20", "--patience 5 --budget 2 --timeout 2");
+    let text = folder
+        .run(&line)
+        .expect(1, &["crash", "2 passed, 1 failed", "progress: "]);
+    assert!(!text.contains("timeout"), "{text}");
+}
+
+#[test]
+fn a_budget_ends_a_run() {
+    Folder::new()
+        .run("run --tier long --size small --budget 0.5")
+        .expect(0, &["conforms", "stopped after its budget of 0.5 s"]);
+}
+
+#[test]
+fn a_subject_declares_a_scatter_in_its_handshake() {
+    let folder = Folder::new();
+    let run = |form: &str| {
+        let hello =
+            format!(r#"{{"protocol":1,"name":"kernel","dtypes":["int8"],"scatter":{form}}}"#);
+        let script = format!(
+            r#""$SUITE" serve --subject reference | {{ read -r _; echo '{hello}'; cat; }}"#
+        );
+        folder
+            .write("subject.sh", script)
+            .run("run --count 50 --size small --subject-command sh+subject.sh")
+    };
+    run("{}").expect(0, &["50 passed", "F5 padded indices; U1"]);
+    let text = run(r#"{"padding":-1,"reduce":"add","strided":true,"scales":"head"}"#)
+        .expect(0, &["50 passed"]);
+    assert!(
+        text.contains("not tested, rules: F3 repeated positions; any about"),
+        "{text}"
+    );
+    run(r#"{"pading":-1}"#).expect(2, &["unknown field `pading`"]);
+}

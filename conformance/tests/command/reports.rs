@@ -1,5 +1,6 @@
 //! Saved failures, expected failures, shards and report files.
 
+use crate::known::replying;
 use crate::{Folder, GOOD};
 
 /// A subject with markup in its name, that reads `::-1` as `::1`.
@@ -161,5 +162,57 @@ fn a_cell_of_the_matrix_is_as_red_as_its_share_of_failures() {
         folder.write("cases", format!("{GOOD}\n").repeat(passing) + &wrong);
         folder.run("run --cases cases --html page").expect(1, &[]);
         assert!(folder.read("page").contains(share));
+    }
+}
+
+#[test]
+fn a_page_starts_with_its_failures_and_stays_small() {
+    let folder = Folder::new();
+    let long = "word".repeat(25_000);
+    let refusal = format!(r#""memory":"00000000010000000200000003000000","error":"{long} ends"}}"#);
+    replying(
+        &folder,
+        &format!(r#"s/"memory".*/{refusal}/; s/,"accumulate"//"#),
+    );
+    let unsupported = r#"{"format":2,"operation":"accumulate","reduction":"add","dtype":"int32","shape":[],"index":"","value_shape":[]}"#;
+    let ran = folder.write("cases", [GOOD, unsupported].join("\n")).run(
+        "run --cases cases --patience 0 --subject-command sh+subject.sh --html page --junit xml",
+    );
+    let (text, page) = (ran.expect(1, &["word ends"]), folder.read("page"));
+    assert!(
+        [&text, &page, &folder.read("xml")]
+            .iter()
+            .all(|own| own.len() < 20_000)
+    );
+    let parts = [
+        "wrongly refused",
+        "<summary>What is unsupported",
+        "By rule",
+        "<summary>Rules that are unsupported",
+        "<th>U1",
+    ];
+    assert!(parts.map(|part| page.find(part).expect(part)).is_sorted());
+}
+
+#[test]
+fn refusals_with_one_message_are_one_group_also_after_a_merge() {
+    let folder = Folder::new();
+    replying(
+        &folder,
+        r#"s/"memory".*/"memory":"0001","error":"no such method"}/"#,
+    );
+    let case =
+        |index| format!(r#"{{"dtype":"uint8","shape":[2],"index":"{index}","value_shape":[]}}"#);
+    folder.write("cases", ["0", "None", "::-1", "..."].map(case).join("\n"));
+    // Any other test gets garbage for a reply, so none of these shrinks much.
+    let run = "run --cases cases --patience 1 --subject-command sh+subject.sh";
+    for shard in 1..=2 {
+        folder
+            .run(&format!("{run} --shard {shard}/2 --json {shard}"))
+            .expect(1, &[]);
+    }
+    for line in [run, "report 1 2"] {
+        let text = folder.run(line).expect(1, &["(4 tests", "4 failed"]);
+        assert_eq!(text.matches("FAIL").count(), 1, "{text}");
     }
 }

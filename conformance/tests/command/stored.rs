@@ -75,6 +75,21 @@ fn a_scale_is_a_float32_before_format_3() {
 }
 
 #[test]
+#[cfg(unix)]
+fn known_differences_of_format_2_open_and_are_told_how_to_be_pinned() {
+    // HDF5 clamps 1000 to 127.
+    let case = json!({"operation": "assign_cast", "dtype": "int8", "shape": [], "index": "", "value_dtype": "int32",
+        "value_shape": []});
+    let folder = Folder::new();
+    crate::known::replying(&folder, r#"s/"e8"/"7f"/"#);
+    folder
+        .write("cases", case.to_string())
+        .write("known", include_str!("format-2/known.toml"))
+        .run("run --cases cases --known known --subject-command sh+subject.sh")
+        .expect(0, &["1 known: HDF5 clamps", r#"add differs = ["clamped"]"#]);
+}
+
+#[test]
 fn failures_lists_and_reports_of_format_2_open() {
     let folder = Folder::new();
     folder

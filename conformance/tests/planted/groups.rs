@@ -1,12 +1,12 @@
 //! What a whole run makes of a subject: one group for each fault, under its own rule, and few tests wasted.
 
 use crate::{Outcome, correctly, elements, selection};
-use setitem_conformance::reference::{DType, Item, Selector};
+use setitem_conformance::reference::{DType, Item, Rule, Selector};
 use setitem_conformance::{
     Capabilities, Case, Feature, Refusal, Report, Size, Subject, Suite, Test,
 };
 
-struct With<F>(Capabilities, F);
+pub struct With<F>(pub Capabilities, pub F);
 
 impl<F: FnMut(&Case, &mut [u8]) -> Outcome> Subject for With<F> {
     fn capabilities(&self) -> Capabilities {
@@ -152,5 +152,21 @@ fn what_a_subject_declares_decides_what_it_gets() {
         assert!(report.conforms(), "{report}");
         let expected = &["accumulate", "assign"][usize::from(!is_accumulating)..];
         assert_eq!(Vec::from_iter(operations), expected);
+    }
+}
+
+#[test]
+fn what_the_suite_works_out_for_a_subject_is_no_pass() {
+    use Feature::{Errors, Index, Region, Strides, Text};
+    use Rule::{E3, I2, I5, M2, S3};
+    for (features, tested) in [
+        (&[Region][..], &[][..]),
+        (&[Index], &[S3, I2]),
+        (&[Index, Strides, Text, Errors], &[E3, M2, S3, I2, I5]),
+    ] {
+        let report = run(Capabilities::new("some", features), correctly);
+        let mut rules = vec![E3, M2, S3, I2, I5];
+        rules.retain(|&rule| report.counts_of(rule).passed > 0);
+        assert_eq!(rules, tested, "{report}");
     }
 }

@@ -4,6 +4,7 @@ mod elements;
 mod groups;
 mod options;
 mod programs;
+mod scatter;
 mod selection;
 mod updates;
 

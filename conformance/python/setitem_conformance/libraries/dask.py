@@ -8,7 +8,7 @@ import dask
 import dask.array as da
 
 from .._case import Array
-from .._function import body, subject_of
+from .._function import library
 from .._protocol import Subject
 
 
@@ -19,4 +19,4 @@ def assign(x: Array, index: tuple[Any, ...], value: Array) -> Any:
 
 
 def subject(device: str) -> Subject:
-    return subject_of(assign, f"dask {dask.__version__}", body(assign, "import dask.array as da"))
+    return library(assign, f"dask {dask.__version__}", "import dask.array as da")

@@ -7,7 +7,7 @@ from typing import Any
 import h5py
 
 from .._case import Array
-from .._function import body, subject_of
+from .._function import library
 from .._protocol import Subject
 
 
@@ -18,4 +18,4 @@ def assign(x: Array, index: tuple[Any, ...], value: Array) -> Any:
 
 
 def subject(device: str) -> Subject:
-    return subject_of(assign, f"h5py {h5py.__version__}", body(assign, "import h5py"))
+    return library(assign, f"h5py {h5py.__version__}", "import h5py")

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 
 from .._case import Array
-from .._function import DTYPES, body, subject_of
+from .._function import DTYPES, library
 from .._protocol import Subject
 
 
@@ -17,4 +17,4 @@ def assign(x: Array, index: tuple[Any, ...], value: Array) -> Any:
 
 
 def subject(device: str) -> Subject:
-    return subject_of(assign, f"jax {jax.__version__}", body(assign, "import jax"), [*DTYPES, "bfloat16"])
+    return library(assign, f"jax {jax.__version__}", "import jax", [*DTYPES, "bfloat16"])

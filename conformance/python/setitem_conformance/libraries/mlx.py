@@ -8,7 +8,7 @@ import mlx.core as mx
 import numpy as np
 
 from .._case import Array
-from .._function import DTYPES, body, subject_of
+from .._function import DTYPES, library
 from .._protocol import Subject
 
 # MLX checks no bounds, and calls a position outside them undefined behaviour.
@@ -25,4 +25,4 @@ def assign(x: Array, index: tuple[Any, ...], value: Array) -> Any:
 def subject(device: str) -> Subject:
     # MLX narrows the other two on the way in.
     dtypes = [dtype for dtype in DTYPES if dtype not in ("float64", "complex128")]
-    return subject_of(assign, f"mlx {mx.__version__}", body(assign, "import mlx.core as mx"), dtypes, SKIPS)
+    return library(assign, f"mlx {mx.__version__}", "import mlx.core as mx", dtypes, SKIPS)

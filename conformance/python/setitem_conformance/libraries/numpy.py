@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import _reproducer as spell
-from .._case import ML_DTYPES, Array, Case, Json, Layout, output, refusal
+from .._case import ML_DTYPES, Case, Json, as_view, output, refusal
 from .._function import DTYPES
 from .._protocol import Subject
 
@@ -18,11 +18,6 @@ FEATURES += ["assign_with", "masked_updates"]
 # There `ufunc.at` reads outside its own memory.
 SKIPS = ["U1 more axes than the target"]
 POSITION_TYPES = ["int64", "int32", "int16", "int8", "uint64", "uint32", "uint16", "uint8"]
-
-
-def as_view(index: tuple[Any, ...]) -> tuple[Any, ...]:
-    """With the ellipsis, integers alone give a view and not a copy."""
-    return index if any(item is ... for item in index) else (*index, ...)
 
 
 def indices(case: Case) -> tuple[tuple[Any, ...], tuple[Any, ...] | None]:
@@ -85,17 +80,8 @@ def run(case: Case) -> list[Json]:
     return [output(result.dtype.name, result.shape, result)] if case.operation == "take" else []
 
 
-def view(layout: Layout, memory: Array, name: str | None = None) -> str:
-    if name is None and spell.fills(layout, memory):
-        return spell.typed(spell.dense(layout, memory), layout.dtype)
-    own, size = layout.over(memory), np.dtype(layout.dtype).itemsize
-    dtype = f"ml_dtypes.{layout.dtype}" if layout.dtype in ML_DTYPES else repr(layout.dtype)
-    buffer = name or spell.buffer(layout, memory)
-    return f"np.ndarray({own.shape}, {dtype}, {buffer}, {layout.offset * size}, {own.strides})"
-
-
 def reproduce(case: Case) -> list[str]:
-    lines = spell.program(case, statements(case), indices(case), view, spell.buffer)
+    lines = spell.program(case, statements(case), indices(case), spell.view, spell.buffer)
     return [*spell.numpy_imports(lines), *lines]
 
 

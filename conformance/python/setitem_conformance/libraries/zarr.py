@@ -7,7 +7,7 @@ from typing import Any
 import zarr
 
 from .._case import Array
-from .._function import body, subject_of
+from .._function import library
 from .._protocol import Subject
 
 
@@ -18,4 +18,4 @@ def assign(x: Array, index: tuple[Any, ...], value: Array) -> Any:
 
 
 def subject(device: str) -> Subject:
-    return subject_of(assign, f"zarr {zarr.__version__}", body(assign, "import zarr"))
+    return library(assign, f"zarr {zarr.__version__}", "import zarr")

@@ -1,10 +1,11 @@
-//! The one generator. It turns bytes into a case, for the runner, property tests and fuzzers alike.
+//! The generator. It turns bytes into a case, for the runner, property tests and fuzzers alike.
 
 mod data;
 pub(crate) mod exhaustive;
 mod invalid;
 mod layout;
 mod options;
+pub(crate) mod scatter;
 pub(crate) mod selection;
 mod sharpen;
 mod update;

@@ -5,6 +5,7 @@ use super::layout::{guard, layout, reach};
 use super::{Arrays, Focus, Job, Recipe, Size, allowed, update, valid_case, value};
 use crate::base::DTYPES;
 use crate::base::dice::Dice;
+use crate::case::selector::has_arrays;
 use crate::case::{Case, Operation};
 use setitem_reference::DType::{self, *};
 use setitem_reference::{Factor, Options, Reduction, Value};
@@ -35,7 +36,9 @@ pub(super) fn case(dice: &mut Dice, size: Size, dtypes: &[DType]) -> Case {
         let len = inside.map(|(meta, _)| reach(meta)).fold(len, usize::max);
         case.memory = data::buffer(dice, case.x.dtype, len, content);
     }
-    match dice.one_in(4) {
+    // A read that padding drops is scaled and offset too, and few cases read through arrays at all.
+    let gathers = case.source().is_some_and(|(_, own)| has_arrays(own));
+    match dice.below(4) < if gathers { 3 } else { 1 } {
         true => update::padded(dice, case),
         false => case,
     }
@@ -45,7 +48,7 @@ fn recipe(dice: &mut Dice, reduces: bool, dtypes: &[DType]) -> Recipe {
     use Content::{Edges, Fractions, Moderate, Raw, SmallIntegers};
     use Job::*;
     let job = dice.pick(&[
-        Cast, Cast, Cast, Cast, Gather, Gather, Between, Assign, Within, Overlap,
+        Cast, Cast, Cast, Cast, Gather, Gather, Gather, Between, Assign, Within, Overlap,
     ]);
     let mut one_of = |usual: &[DType]| match dice.one_in(4) {
         true => dice.pick(&DTYPES),

@@ -1,10 +1,11 @@
-//! The one shrinker: it tries small edits, and keeps those that give a simpler case that still fails.
+//! The shrinker: it tries small edits, and keeps those that give a simpler case that still fails.
 
 #![expect(clippy::unit_arg, reason = "an edit ends in `Some(its last change)`")]
 
 mod axes;
 mod gathers;
 mod memory;
+mod scatter;
 mod selectors;
 mod updates;
 mod values;

@@ -1,0 +1,172 @@
+//! No shipped file of known differences hides another fault.
+//!
+//! For each entry and each of its verdicts, the subject also fails in that verdict, but in a new way, on every test that
+//! has the entry's labels. The run must be red.
+
+use super::Reference;
+use super::python::{LIBRARIES, Library};
+use crate::base::capabilities::{Capabilities, Feature};
+use crate::base::facts::Facts;
+use crate::base::failure::CHANGED_OUTSIDE;
+use crate::case::generate::Size;
+use crate::case::{Case, Operation};
+use crate::format::known::{self, Known};
+use crate::judge::trial::Trial;
+use crate::judge::{Judge, Verdict};
+use crate::runner::Runner;
+use crate::subject::{Refusal, Subject};
+use crate::suite::Suite;
+use crate::test::Test;
+use setitem_reference::{Dense, Scalar};
+use std::path::PathBuf;
+use std::time::Duration;
+
+struct Planted<'a> {
+    subject: &'a mut dyn Subject,
+    entry: &'a Known,
+    verdict: &'a str,
+    /// Until a test has the fault, the others are not run. They are many, and a library is slow.
+    has_struck: bool,
+}
+
+impl Subject for Planted<'_> {
+    fn capabilities(&self) -> Capabilities {
+        self.subject.capabilities()
+    }
+
+    fn run(&mut self, case: &Case, memory: &mut [u8]) -> Result<Vec<Dense>, Refusal> {
+        let facts = Facts::of(case, case.answer().err().as_ref());
+        let fits_input = match self.verdict {
+            "wrongly accepted" => !facts.is_valid(),
+            "wrong value" | "wrongly refused" | CHANGED_OUTSIDE => facts.is_valid(),
+            _ => true,
+        };
+        if !(fits_input && self.entry.concerns(&facts)) {
+            return match self.has_struck {
+                true => self.subject.run(case, memory),
+                false => Err(Refusal::unsupported("no second fault")),
+            };
+        }
+        self.has_struck = true;
+        let mut outputs = match self.verdict {
+            "crash" => return Err(Refusal::Crash("a second fault".into())),
+            "wrongly refused" => return Err(Refusal::error("a second fault")),
+            "wrongly accepted" | "changed on error" => Vec::new(),
+            _ => self.subject.run(case, memory)?,
+        };
+        store_42(case, memory, &mut outputs, self.verdict == CHANGED_OUTSIDE);
+        match self.verdict {
+            "changed on error" => Err(Refusal::error("refused")),
+            _ => Ok(outputs),
+        }
+    }
+}
+
+/// In the last element of the result that is selected, or that is not.
+fn store_42(case: &Case, memory: &mut [u8], outputs: &mut [Dense], is_outside: bool) {
+    let dtype = case.x.dtype;
+    let (buffer, position) = match outputs.last_mut() {
+        Some(output) if !matches!(case.operation, Operation::Assign(_)) => {
+            let last = (output.bytes.len() / dtype.size()).checked_sub(1);
+            (&mut output.bytes[..], last)
+        }
+        _ => {
+            let selected = case.indexed().select().map(|own| own.positions());
+            let is_wanted = |position: &usize| match &selected {
+                Ok(selected) => selected.contains(position) != is_outside,
+                Err(_) => true,
+            };
+            (memory, case.x.positions().into_iter().rfind(is_wanted))
+        }
+    };
+    if let Some(position) = position {
+        dtype.store(buffer, position, Scalar::Int(42).to_bits(dtype));
+    }
+}
+
+/// Whether a run is red, and for the second fault alone.
+fn is_noticed(library: &Library, planted: &mut Planted) -> bool {
+    let suite = Suite {
+        profile: Some(library.profile),
+        size: Some(Size::Small),
+        count: Some(200_000),
+        fail_fast: true,
+        patience: Some(2),
+        ..Suite::default()
+    };
+    let mut runner = Runner::new(&suite).unwrap();
+    runner.allow(known::read(library.differences).unwrap(), false);
+    let report = runner.run_alone(planted).unwrap();
+    report.groups().iter().any(|group| {
+        let trial = Trial::new(Test::from_line(&group.case).unwrap(), None);
+        match trial.run(&mut Judge::new(planted.subject)) {
+            Verdict::Fail(failure) => !runner.covering(&trial.facts, &failure).is_empty(),
+            _ => true,
+        }
+    })
+}
+
+fn assert_hides_nothing(library: &Library, subject: &mut dyn Subject) {
+    let (mut noticed, mut hidden) = (0, Vec::new());
+    for entry in &known::read(library.differences).unwrap() {
+        for verdict in &entry.verdict {
+            let what = format!("{}: {verdict} with {:?}", library.name, entry.uses);
+            let mut planted = Planted {
+                subject,
+                entry,
+                verdict,
+                has_struck: false,
+            };
+            if let Some(why) = why_open(library, entry, verdict) {
+                println!("skipped: {what}, since {why}");
+            } else if is_noticed(library, &mut planted) {
+                noticed += 1;
+            } else {
+                hidden.push(what);
+            }
+        }
+    }
+    println!("{}: {noticed} second faults turn it red", library.name);
+    assert!(noticed > 0 && hidden.is_empty(), "hidden: {hidden:#?}");
+}
+
+/// Why no entry could tell the two faults apart.
+fn why_open(library: &Library, entry: &Known, verdict: &str) -> Option<&'static str> {
+    let is_open = |word: &String| ["any value", "arithmetic", "at the end"].contains(&&word[..]);
+    match verdict {
+        "timeout" => Some("all hangs are alike"),
+        "wrongly refused" if library.name == "numpy" => {
+            Some("the profile lets any library refuse this, in its own words")
+        }
+        "wrongly refused" | "crash" => None,
+        _ => (entry.differs.iter().any(is_open)).then_some("the library may store any number"),
+    }
+}
+
+#[test]
+#[ignore = "slow without --release"]
+fn on_the_reference() {
+    struct Cases;
+    impl Subject for Cases {
+        fn capabilities(&self) -> Capabilities {
+            let unwanted = [Feature::Programs, Feature::LayoutErrors];
+            Reference.capabilities().without(&unwanted)
+        }
+
+        fn run(&mut self, case: &Case, memory: &mut [u8]) -> Result<Vec<Dense>, Refusal> {
+            Reference.run(case, memory)
+        }
+    }
+    for library in LIBRARIES {
+        assert_hides_nothing(library, &mut Cases);
+    }
+}
+
+#[test]
+#[ignore = "needs $LIBRARY, the name of a subject, and $PYTHON, an interpreter that has it"]
+fn on_a_library() {
+    let [name, python] = ["LIBRARY", "PYTHON"].map(|name| std::env::var(name).expect(name));
+    let library = LIBRARIES.iter().find(|own| own.name == name).unwrap();
+    let started = library.start(&PathBuf::from(python), "cpu", Duration::from_secs(10));
+    assert_hides_nothing(library, &mut started.unwrap());
+}
