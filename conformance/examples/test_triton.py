@@ -27,9 +27,8 @@ def write_cache(cache, slots, value, scale, row_stride, heads, width, BLOCK: tl.
     is_inside = at < heads * width
     row = tl.load(value + token * heads * width + at, mask=is_inside)
     row *= tl.load(scale + at // width, mask=is_inside)
-    if SKIP:
-        is_inside &= slot >= 0
-    tl.store(cache + slot * row_stride + at, row.to(cache.dtype.element_ty), mask=is_inside)
+    if slot >= 0 or not SKIP:
+        tl.store(cache + slot * row_stride + at, row.to(cache.dtype.element_ty), mask=is_inside)
 
 
 def store(cache, slots, value, scale, skip=True):
@@ -47,6 +46,4 @@ def test_store():
 
 def test_a_kernel_that_writes_to_slot_minus_one_is_caught():
     with pytest.raises(AssertionError, match="wrote 1 element before x"):
-        assert_scatter(
-            lambda *operands: store(*operands, skip=False), **KERNEL, arrays="torch", device=DEVICE, count=50
-        )
+        assert_scatter(lambda *operands: store(*operands, skip=False), **KERNEL, arrays="torch", device=DEVICE)

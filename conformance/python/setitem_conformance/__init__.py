@@ -61,7 +61,7 @@ def assert_scatter(
     - `dtypes` are those of the cache. The value has the same, or with `scales` float32 (float64 beside float64), unless
       `value_dtypes` lists others. `slot_dtypes` and `widths` narrow what else is drawn.
 
-    The rest is as for `assert_conforms`, with 500 tests by default.
+    The rest is as for `assert_conforms`, but there are 500 tests by default, and the first failure ends them.
     """
     __tracebackhide__ = True
     if arrays not in ("numpy", "torch"):
@@ -90,6 +90,9 @@ def assert_scatter(
         features=["saturation"] * saturates + ["ordered_updates"] * ordered,
         device=str(device) if arrays == "torch" else None,
     )
+    wants_every_failure = any(option.startswith(("--draft-known", "--list-failures")) for option in options)
+    if not wants_every_failure and "--fail-fast" not in options:
+        options = [*options, "--fail-fast"]
     check(store, adapt, _flags(known, count, budget, seed, usual_count=500), options)
 
 

@@ -67,7 +67,7 @@ def _value(case: Case) -> Array:
         return value
     if not any(isinstance(item, np.ndarray) for item in source):
         with contextlib.suppress(IndexError, ValueError):
-            return value[as_view(source)]
+            return np.asarray(value[as_view(source)])
     raise Unsupported("a value that is read through an index, and is no view")
 
 

@@ -41,13 +41,18 @@ class Operand:
             elements = buffer.view(getattr(torch, layout.dtype))
             self.view = elements.as_strided(layout.shape, layout.strides, start // size + layout.offset)
 
-    def buffer(self, name: str) -> Array:
-        """Its bytes as they are now. An error of the device is raised here, and ends the process."""
+    def after(self) -> tuple[Array, bool]:
+        """Its buffer as it is now, and whether the margins are whole. An error of the device is raised here."""
         whole: Array = self._whole if isinstance(self._whole, np.ndarray) else self._whole.cpu().numpy()
-        for side, margin in (("before", whole[: self._span.start]), ("after", whole[self._span.stop :])):
-            if (margin != MARGIN_BYTE).any():
-                raise Crashed(f"it wrote {side} {name}")
-        return whole[self._span]
+        margins = whole[: self._span.start], whole[self._span.stop :]
+        return whole[self._span], all((margin == MARGIN_BYTE).all() for margin in margins)
+
+
+def guards(layout: Layout, memory: Array) -> Array:
+    """The elements of a buffer, with its first in the place of each that is the tensor's."""
+    elements = memory.copy().view(storage(layout.dtype))
+    layout.over(elements.view(np.uint8), elements.dtype)[...] = elements[0]
+    return elements
 
 
 def subject_of(
@@ -78,7 +83,11 @@ def subject_of(
         except Exception as error:
             raise refusal(error) from error
         finally:
-            case.memory[...] = cache.buffer("x and its guard rows")
+            before = guards(case.x, case.memory).tobytes()
+            case.memory[...], has_margins = cache.after()
+            # The suite sees a write that has also reached a guard row.
+            if not has_margins and guards(case.x, case.memory).tobytes() == before:
+                raise Crashed("it wrote outside x, and beyond the guard rows")
         return []
 
     def tensor(array: str, dtype: str) -> str:
@@ -87,8 +96,7 @@ def subject_of(
         return f"torch.tensor({array}, device='{device}')" + f".view(torch.{dtype})" * (dtype in ML_DTYPES)
 
     def reproduce(case: Case) -> list[str]:
-        x, guarded = case.x, case.memory.view(storage(case.x.dtype)).copy()
-        x.over(guarded.view(np.uint8), guarded.dtype)[...] = guarded[0]
+        x, guarded = case.x, guards(case.x, case.memory)
         size = guarded.itemsize
         view = f"memory.as_strided({x.shape}, {x.strides}, {x.offset})"
         if device is None:

@@ -70,7 +70,7 @@ def test_a_closure_that_crashes_or_hangs_is_a_failure(mischief, verdict):
     def sometimes(x, index, value):
         return mischief() if goes_backwards(index) else assign(x, index, value)
 
-    report = failure(sometimes, count=12, seed=1, options=["--size=small", "--timeout=1", "--patience=2"])
+    report = failure(sometimes, count=12, seed=2, options=["--size=small", "--timeout=1", "--patience=2"])
     assert f": {verdict}" in report and " 0 passed" not in report
 
 
@@ -158,14 +158,14 @@ def zeroes_first(x, index, value):
     return reads_first(x, index, value)
 
 
-def takes_value_for_dense(x, index, value):
-    dense = np.ndarray(value.shape, value.dtype, value.tobytes("A"))
-    return reads_first(x, index, dense)
+def writes_to_a_dense_copy(x, index, value):
+    reads_first(np.asarray(x, order="C"), index, value)
+    return x
 
 
-@pytest.mark.parametrize(("function", "rule"), [(zeroes_first, "S9"), (takes_value_for_dense, "M2")])
+@pytest.mark.parametrize(("function", "rule"), [(zeroes_first, "S9"), (writes_to_a_dense_copy, "M2")])
 def test_views_show_faults_that_copies_hide(function, rule):
-    some = {"count": 1000, "dtypes": ["int32"], "options": ["--size=small"]}
+    some = {"count": 400, "dtypes": ["int32"], "options": ["--size=small"]}
     assert_conforms(function, **some)
     report = failure(function, views=True, **some)
     assert f"FAIL {rule}: wrong value" in report

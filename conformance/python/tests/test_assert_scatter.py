@@ -64,7 +64,7 @@ FAULTS = {
     "truncation": ({"scales": "head", "dtypes": ["int8"]}, ["FAIL C6", "differs   last digit"], 1),
     "no clamp": ({"scales": "tensor", "dtypes": ["int8"], "saturates": True}, ["C2 out of range"], 1),
     "tail not masked": ({}, ["after x"], 1),
-    "slots read as int32": ({}, ["FAIL F1"], 2),
+    "slots read as int32": ({}, ["F1: wrong value", "misplaced"], 3),
 }
 
 
@@ -126,6 +126,15 @@ def test_a_kernel_gets_only_what_is_declared():
         cache[slots] = value
 
     assert_scatter(particular, widths=[64, 128], slot_dtypes=["int32"], count=100)
+
+
+def test_a_write_beyond_the_guard_rows_is_seen():
+    def strays(cache, slots, value):
+        cache[slots] = value
+        np.lib.stride_tricks.as_strided(cache, (2,), (-1000,))[1] = 1
+
+    with pytest.raises(AssertionError, match="beyond the guard rows"):
+        assert_scatter(strays, widths=[2])
 
 
 def test_the_report_says_what_the_options_left_out(capsys):

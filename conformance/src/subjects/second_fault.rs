@@ -132,14 +132,16 @@ fn assert_hides_nothing(library: &Library, subject: &mut dyn Subject) {
 
 /// Why no entry could tell the two faults apart.
 fn why_open(library: &Library, entry: &Known, verdict: &str) -> Option<&'static str> {
-    let is_open = |word: &String| ["any value", "arithmetic", "at the end"].contains(&&word[..]);
+    let allows = |symptom: &str| entry.differs.iter().any(|own| own == symptom);
+    let always_adds = entry.uses.iter().any(|own| own.starts_with(['U', 'G']));
+    let is_open = allows("any value") || (always_adds && allows("arithmetic"));
     match verdict {
         "timeout" => Some("all hangs are alike"),
         "wrongly refused" if library.name == "numpy" => {
             Some("the profile lets any library refuse this, in its own words")
         }
         "wrongly refused" | "crash" => None,
-        _ => (entry.differs.iter().any(is_open)).then_some("the library may store any number"),
+        _ => is_open.then_some("the library may store any number"),
     }
 }
 
