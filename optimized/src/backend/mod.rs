@@ -60,6 +60,9 @@ pub trait Queue {
         false
     }
 
+    /// Where the memory that it works on is.
+    fn place(&self) -> Place;
+
     /// Equal for two devices if work on them is ordered. The host is 0.
     fn queue(&self) -> usize;
 }

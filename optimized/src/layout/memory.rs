@@ -40,6 +40,15 @@ impl Memory {
         }
     }
 
+    /// Memory from a pointer, which others may share. `bytes` are those that its elements fill, or 0 if they leave gaps.
+    #[inline]
+    pub fn foreign(buffer: *mut u8, bytes: usize, place: Place) -> Self {
+        Self {
+            may_alias: true,
+            ..Self::borrowed(buffer, bytes, place).with_loose_bools()
+        }
+    }
+
     #[inline]
     pub fn of_slice<T>(data: *const [T]) -> Self {
         Self::borrowed(
@@ -60,8 +69,17 @@ impl Memory {
     /// Whether views of the two can overlap at all (S9).
     #[inline(always)]
     pub fn may_share(&self, other: &Self) -> bool {
-        (self.buffer == other.buffer || (self.may_alias && other.may_alias))
-            && self.place == other.place
+        let may_meet = self.may_alias && other.may_alias && !self.lies_apart_from(other);
+        (self.buffer == other.buffer || may_meet) && self.place == other.place
+    }
+
+    /// Whether both have a buffer, and those share no byte.
+    #[inline(always)]
+    fn lies_apart_from(&self, other: &Self) -> bool {
+        let ends_before = |a: &Self, b: &Self| a.buffer.addr() + a.bytes <= b.buffer.addr();
+        self.bytes != 0
+            && other.bytes != 0
+            && (ends_before(self, other) || ends_before(other, self))
     }
 
     /// A1: the operands of one call are on one place, and one stream.

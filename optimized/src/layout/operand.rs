@@ -70,6 +70,23 @@ impl<'a, A: Permission> Borrowed<'a, A> {
         unsafe { &*std::ptr::from_ref(raw).cast() }
     }
 
+    /// No elements.
+    #[cfg(feature = "dlpack")]
+    #[inline(always)]
+    pub(crate) fn blank() -> Self {
+        Self::derived(RawView::blank())
+    }
+
+    /// For building it where it lies.
+    ///
+    /// # Safety
+    /// By its next use, it is again as [`Self::new`] demands.
+    #[cfg(feature = "dlpack")]
+    #[inline(always)]
+    pub(crate) unsafe fn as_raw_mut(&mut self) -> &mut RawView {
+        &mut self.raw
+    }
+
     /// For elements that this file has taken from a slice, or from another operand.
     #[inline(always)]
     fn derived(raw: RawView) -> Self {

@@ -129,11 +129,15 @@ impl RawView {
             dtype,
             foreign_type: None,
             strided: Strided::of_checked(shape, strides),
-            memory: Memory {
-                may_alias: true,
-                ..Memory::borrowed(buffer, bytes, place).with_loose_bools()
-            },
+            memory: Memory::foreign(buffer, bytes, place),
         })
+    }
+
+    /// A view of no elements, to be overwritten where it lies.
+    #[cfg(feature = "dlpack")]
+    #[inline(always)]
+    pub(crate) fn blank() -> Self {
+        Self::vector::<u8>(&[])
     }
 
     pub(crate) fn of_foreign_type(self, foreign_type: Option<ForeignType>) -> Self {
@@ -267,22 +271,40 @@ impl RawView {
 }
 
 /// M2 to M5, for elements around `ptr`. Gives their lowest address, and how many bytes they fill if they leave no gap.
-fn filled_range(
+pub(crate) fn filled_range(
     ptr: *mut u8,
     dtype: DType,
     shape: &[usize],
     strides: &[isize],
 ) -> Result<(*mut u8, usize)> {
+    // Distances from `ptr`, in bytes. They saturate, so that too far a reach is refused below.
+    let width = dtype.size();
+    let (mut below, mut span, mut bytes, mut is_in_order) = (0usize, width, width, true);
+    for (&extent, &stride) in shape.iter().zip(strides).rev() {
+        let step = stride.unsigned_abs().saturating_mul(width);
+        let travel = step.saturating_mul(extent.wrapping_sub(1));
+        is_in_order &= step >= span || extent == 1;
+        below = below.wrapping_add(if stride < 0 { travel } else { 0 });
+        (span, bytes) = (span.saturating_add(travel), bytes.saturating_mul(extent));
+    }
+    let start = ptr.addr().wrapping_sub(below);
+    let is_placed =
+        below < ptr.addr() && span <= isize::MAX as usize && start.checked_add(span).is_some();
+    let is_plain =
+        dtype != DType::String && shape.len() == strides.len() && shape.len() <= MAX_RANK;
+    if is_plain
+        && is_placed
+        && (1..=isize::MAX as usize).contains(&bytes)
+        && (is_in_order || span != bytes)
+    {
+        return Ok((ptr.with_addr(start), if span == bytes { bytes } else { 0 }));
+    }
     check_viewable(dtype)?;
-    let (strided, width) = (&mut Strided::default(), dtype.size());
-    strided.replace(shape, strides, width)?;
-    let is_row_major = strided.is_row_major();
-    let reach = match is_row_major {
-        true => 0..strided.len() as i128,
-        false => strided.reach(),
-    };
-    let [start, end] = [reach.start, reach.end].map(|it| ptr.addr() as i128 + it * width as i128);
-    if start < end && (start <= 0 || end > usize::MAX as i128 || end - start > isize::MAX as i128) {
+    let strided = &Strided::new(shape, strides, width)?;
+    if strided.is_empty() {
+        return Ok((ptr, 0));
+    }
+    if !is_placed {
         let cause = wrapped_stride(strides, width).unwrap_or_default();
         fail!(
             OutOfBounds,
@@ -290,8 +312,10 @@ fn filled_range(
             "shape {shape:?} with strides {strides:?} at {ptr:p} is not in any allocation{cause}"
         );
     }
-    let bytes = (end - start) as usize * usize::from(is_row_major || strided.is_gapless());
-    Ok((ptr.with_addr(start as usize), bytes))
+    Ok((
+        ptr.with_addr(start),
+        span * usize::from(strided.is_gapless()),
+    ))
 }
 
 /// Names a stride that is a negative number of bytes, divided by `width` as if it were unsigned.

@@ -186,6 +186,23 @@ impl Strided {
         unsafe { slice::from_raw_parts_mut(self.shape.as_mut_ptr().cast(), self.rank()) }
     }
 
+    /// Gives it `rank` axes, which is at most [`MAX_RANK`]. `axis` gives the extent and stride of each, from the last.
+    #[cfg(feature = "dlpack")]
+    #[inline(always)]
+    pub fn try_fill(
+        &mut self,
+        rank: usize,
+        mut axis: impl FnMut(usize) -> Result<(usize, isize)>,
+    ) -> Result<()> {
+        self.rank = 0;
+        for number in (0..rank).rev() {
+            let (extent, stride) = axis(number)?;
+            self.set(number, extent, stride);
+        }
+        self.rank = rank;
+        Ok(())
+    }
+
     /// Checks M2 to M4.
     #[inline]
     pub fn new(shape: &[usize], strides: &[isize], width: usize) -> Result<Self> {

@@ -54,6 +54,11 @@ impl Queue for Cpu {
         Ok(Call(None))
     }
 
+    #[inline]
+    fn place(&self) -> Place {
+        Place::Cpu
+    }
+
     #[inline(always)]
     unsafe fn write_rows(&self, dst: &RawView, src: &RawView, rows: &Rows) -> bool {
         let is_reachable = dst.memory.place == Place::Cpu && src.memory.place == Place::Cpu;

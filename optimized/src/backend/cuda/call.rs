@@ -27,6 +27,10 @@ impl Queue for Stream {
         })
     }
 
+    fn place(&self) -> Place {
+        Stream::place(self)
+    }
+
     fn queue(&self) -> usize {
         self.id()
     }

@@ -19,24 +19,24 @@ pub(super) struct Version {
 }
 
 #[repr(C)]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Device {
     pub kind: i32,
     pub id: i32,
 }
 
-/// `DLTensor`.
+/// DLPack's struct of that name, which describes elements and owns nothing. Cast a pointer from any bindings to it.
 #[repr(C)]
-#[derive(Clone, Copy)]
-pub(super) struct Description {
-    pub data: *mut c_void,
-    pub device: Device,
-    pub ndim: i32,
-    pub dtype: DataType,
-    pub shape: *const i64,
+#[derive(Clone, Copy, Debug)]
+pub struct DLTensor {
+    pub(super) data: *mut c_void,
+    pub(super) device: Device,
+    pub(super) ndim: i32,
+    pub(super) dtype: DataType,
+    pub(super) shape: *const i64,
     /// In elements. Before version 1.2, null for row-major.
-    pub strides: *const i64,
-    pub byte_offset: u64,
+    pub(super) strides: *const i64,
+    pub(super) byte_offset: u64,
 }
 
 /// `DLManagedTensorVersioned`. The fields before `flags` stay where they are in every version.
@@ -46,13 +46,13 @@ pub(super) struct Versioned {
     pub context: *mut c_void,
     pub deleter: Option<unsafe extern "C" fn(*mut Self)>,
     pub flags: u64,
-    pub tensor: Description,
+    pub tensor: DLTensor,
 }
 
 /// `DLManagedTensor`.
 #[repr(C)]
 pub(super) struct Legacy {
-    pub tensor: Description,
+    pub tensor: DLTensor,
     pub context: *mut c_void,
     pub deleter: Option<unsafe extern "C" fn(*mut Self)>,
 }
@@ -71,10 +71,19 @@ impl Device {
         Self { kind, id }
     }
 
+    #[inline]
     pub fn place(self) -> Result<Place> {
+        match self.kind {
+            CPU => Ok(Place::Cpu),
+            _ => self.other_place(),
+        }
+    }
+
+    #[inline(never)]
+    fn other_place(self) -> Result<Place> {
         let Self { kind, id } = self;
         match (kind, u32::try_from(id)) {
-            (CPU | CUDA_PINNED_HOST, _) => Ok(Place::Cpu),
+            (CUDA_PINNED_HOST, _) => Ok(Place::Cpu),
             (CUDA | CUDA_MANAGED, Ok(ordinal)) => Ok(Place::Cuda(ordinal)),
             _ => fail!(
                 Place,
@@ -114,38 +123,45 @@ const NAMED: [(DType, u8); 17] = [
     (DType::Complex128, COMPLEX),
 ];
 
-impl DataType {
-    fn named() -> impl Iterator<Item = (DType, Self)> {
-        NAMED.into_iter().map(|(dtype, code)| {
-            let bits = (8 * dtype.size()) as u8;
-            (
-                dtype,
-                Self {
-                    code,
-                    bits,
-                    lanes: 1,
-                },
-            )
-        })
+/// The dtype for each code, and each size up to 16 bytes.
+static BY_CODE: [[Option<DType>; 17]; LAST_FLOAT8 as usize + 1] = {
+    let (mut table, mut entry) = ([[None; _]; _], 0);
+    while entry < NAMED.len() {
+        let (dtype, code) = NAMED[entry];
+        table[code as usize][dtype.size()] = Some(dtype);
+        entry += 1;
     }
+    table
+};
 
+impl DataType {
     pub fn of(dtype: DType) -> Result<Self> {
-        match Self::named().find(|(ours, _)| *ours == dtype) {
-            Some((_, theirs)) => Ok(theirs),
+        match NAMED.into_iter().find(|(ours, _)| *ours == dtype) {
+            Some((_, code)) => Ok(Self {
+                code,
+                bits: (8 * dtype.size()) as u8,
+                lanes: 1,
+            }),
             None => fail!(DType, "M1", "DLPack has no code for {dtype}"),
         }
     }
 
+    /// The dtype of this type, if we name it.
+    #[inline(always)]
+    pub fn named(self) -> Option<DType> {
+        let Self { code, bits, lanes } = self;
+        let sizes = BY_CODE.get(usize::from(code))?;
+        (*sizes.get(usize::from(bits / 8))?).filter(|_| lanes == 1 && bits % 8 == 0)
+    }
+
     /// A type that we do not name, or a vector of lanes, is opaque bits.
-    pub fn dtype(self, flags: u64) -> Result<DType> {
+    #[cold]
+    pub fn opaque(self, flags: u64) -> Result<DType> {
         let Self { code, bits, lanes } = self;
         let is_known = code <= LAST_FLOAT8 || (code, bits) == (FLOAT4, 4);
         let is_padded = flags & SUB_BYTE_IS_PADDED != 0 && bits % 8 != 0;
-        let opaque = DType::bits(usize::from(bits) * usize::from(lanes));
-        let named = Self::named().find(|(_, theirs)| *theirs == self);
-        match (named, opaque) {
-            (Some((dtype, _)), _) => Ok(dtype),
-            (None, Some(dtype)) if is_known && !is_padded => Ok(dtype),
+        match DType::bits(usize::from(bits) * usize::from(lanes)) {
+            Some(dtype) if is_known && !is_padded => Ok(dtype),
             _ => fail!(
                 DType,
                 "M1",

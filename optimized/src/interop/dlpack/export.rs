@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 
-use super::abi::{self, DataType, Description, Device, Legacy, Versioned};
+use super::abi::{self, DLTensor, DataType, Device, Legacy, Versioned};
 use super::{Format, ManagedTensor};
 use crate::layout::raw::RawView;
 use crate::layout::strided::PerAxis;
@@ -84,7 +84,7 @@ struct Context {
 }
 
 impl Context {
-    fn leak(tensor: ManagedTensor) -> (*mut c_void, Description) {
+    fn leak(tensor: ManagedTensor) -> (*mut c_void, DLTensor) {
         let (shape, strides) = (tensor.raw.shape(), tensor.raw.strided.strides());
         let context = Box::into_raw(Box::new(Self {
             shape: shape.iter().map(|&extent| extent as i64).collect(),
@@ -98,7 +98,7 @@ impl Context {
             tensor,
         } = unsafe { &*context };
         let RawView { ptr, strided, .. } = &tensor.raw;
-        let description = Description {
+        let description = DLTensor {
             data: if strided.is_empty() {
                 ptr::null_mut()
             } else {

@@ -1,7 +1,7 @@
 //! Tensors from and to NumPy, PyTorch, CuPy and whatever else speaks [DLPack](https://dmlc.github.io/dlpack/latest/) 1.x.
 //!
 //! A [`ManagedTensor`] owns one end of an exchange. The C struct travels as an untyped pointer, as it does in a Python
-//! capsule, so this works with any bindings.
+//! capsule, so this works with any bindings. A bare [`DLTensor`] is only viewed, and stays its owner's.
 //!
 //! ```
 //! use setitem::interop::dlpack::{Format, ManagedTensor};
@@ -19,12 +19,15 @@
 //! ```
 
 mod abi;
+mod borrow;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod export;
 mod import;
 
 use std::fmt;
+
+pub use abi::DLTensor;
 
 use crate::layout::operand::{Destination, Source};
 use crate::layout::raw::RawView;

@@ -30,7 +30,7 @@ pub fn set_max_threads(threads: usize) {
 /// setitem::with_max_threads(1, || ViewMut::from(&mut data[..]).fill(&ix![:], 7))?;
 /// # Ok::<(), setitem::Error>(())
 /// ```
-#[inline]
+#[inline(always)]
 pub fn with_max_threads<R>(threads: usize, body: impl FnOnce() -> R) -> R {
     struct Restore(usize);
 
