@@ -32,7 +32,7 @@ class Subject:
     #: Carries a case out, and gives its outputs.
     run: Callable[[Case], list[Json]]
     #: The lines of a program that does the same. The last prints the result, and the one before it computes that.
-    reproduce: Callable[[Case], list[str]]
+    reproduce: Callable[[Case], list[str]] | None = None
     skips: Sequence[str] = ()
     #: The one form that it takes, if it is a kernel for `cache[slots] = rows`.
     scatter: Json | None = None
@@ -63,7 +63,7 @@ def _memory(case: Case) -> Json:
 
 
 def _reply(subject: Subject, request: Json) -> Json:
-    if "reproduce" in request:
+    if subject.reproduce and "reproduce" in request:
         *lines, call, show = subject.reproduce(Case(request["reproduce"]))
         if request["verdict"] == "changed_on_error":
             call, show = f"try:\n    {call}", f"finally:\n    {show}"
@@ -105,7 +105,7 @@ def serve(subject: Subject, replies: TextIO) -> None:
         sys.exit(f"this adapter speaks protocol {PROTOCOL}")
     fields = ("name", "dtypes", "max_rank", "features", "skips", "scatter")
     declared = {field: getattr(subject, field) for field in fields}
-    send({"protocol": PROTOCOL, **declared, "reproducers": True})
+    send({"protocol": PROTOCOL, **declared, "reproducers": bool(subject.reproduce)})
     current_id = mmap.mmap(-1, 8)
     forks = subject.may_fork and sys.platform == "linux"
     if forks:

@@ -51,6 +51,9 @@ pub(super) struct Choice {
     /// A shell command that speaks the JSON Lines protocol, in place of --subject.
     #[arg(long, global = true, value_name = "CMD", conflicts_with = "subject")]
     subject_command: Option<String>,
+    /// A shared library that exports setitem_assign and setitem_capabilities, in place of --subject.
+    #[arg(long, global = true, value_name = "FILE", conflicts_with_all = ["subject", "subject_command"])]
+    pub subject_library: Option<PathBuf>,
     /// The interpreter that has the library.
     #[arg(long, global = true, value_name = "PATH", default_value = "python3")]
     python: PathBuf,
@@ -79,6 +82,12 @@ impl Choice {
         );
         if let Some(line) = &self.subject_command {
             return Ok(Box::new(External::shell(line, self.timeout)?));
+        }
+        if let Some(path) = &self.subject_library {
+            return Ok(Box::new(subjects::shared_library::start(
+                path,
+                self.timeout,
+            )?));
         }
         if let Some(library) = self.library() {
             return Ok(Box::new(library.start(

@@ -88,11 +88,14 @@ fn act(Cli { action, choice }: Cli) -> Result<bool> {
             io::stdin().lock(),
             io::stdout().lock(),
         ),
-        Action::Serve => crate::format::protocol::serve(
-            &mut *choice.start()?,
-            io::stdin().lock(),
-            io::stdout().lock(),
-        )
+        Action::Serve => match &choice.subject_library {
+            Some(path) => crate::subjects::shared_library::serve(path),
+            None => crate::format::protocol::serve(
+                &mut *choice.start()?,
+                io::stdin().lock(),
+                io::stdout().lock(),
+            ),
+        }
         .map(|()| true),
         Action::Export { suite, format } => {
             let mut output = BufWriter::new(io::stdout().lock());

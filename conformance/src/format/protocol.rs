@@ -19,7 +19,7 @@ use setitem_reference::{DType, Dense, Rule, numel};
 use std::io::{BufRead, Write};
 use std::time::Duration;
 
-const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 1;
 
 /// The first line in each direction. The suite's has the version and the timeout alone.
 #[serde_with::skip_serializing_none]

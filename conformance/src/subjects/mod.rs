@@ -14,6 +14,8 @@ pub(crate) mod python;
 mod reference;
 #[cfg(all(test, feature = "cli"))]
 mod second_fault;
+#[cfg(feature = "cli")]
+pub(crate) mod shared_library;
 #[cfg(test)]
 mod tests;
 

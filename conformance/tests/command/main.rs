@@ -10,6 +10,8 @@ mod outputs;
 mod protocol;
 #[cfg(unix)]
 mod reports;
+#[cfg(target_os = "linux")]
+mod shared_library;
 mod stored;
 
 use serde_json::Value as Json;
