@@ -19,7 +19,8 @@
 //! ```
 //!
 //! A write without overlap is one launch, with no allocation and no synchronisation, so a CUDA graph can capture it. That
-//! includes one at up to 4,096 positions from one or two arrays on the device. A [`Batch`] puts many writes in one launch.
+//! includes an assignment at up to 4,096 positions from one or two arrays on the device, and any scale or offset there. A
+//! [`Batch`] puts many writes in one launch.
 //!
 //! # Errors that come later
 //! Positions in device memory are checked on the device. If one is out of range the call returns `Ok`, writes nothing,

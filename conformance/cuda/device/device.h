@@ -61,7 +61,7 @@ size_t allocated_bytes();
 // Null unless one allocation holds all of the bytes.
 Allocation* find_allocation(const void* start, size_t bytes);
 
-// What has happened since `start_counting`, by name. docs/cuda-counts.md says what each means.
+// What has happened since `start_counting`, by name. benches/gpu/counts.md says what each means.
 using Counts = std::map<std::string_view, uint64_t>;
 extern Counts& counts;
 void start_counting();
