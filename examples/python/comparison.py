@@ -30,6 +30,10 @@ def print_head() -> None:
     print("| program | with setitem, s | without, s | × as fast |\n|---|--:|--:|--:|")
 
 
+def print_row(name: str, ours: float, theirs: float) -> None:
+    print(f"| {name} | {ours:.3f} | {theirs:.3f} | {theirs / ours:.2f} |", flush=True)
+
+
 def compare(
     name: str,
     ours: Callable[[], Result],
@@ -50,5 +54,4 @@ def compare(
             if contents[0] != contents[-1]:
                 raise SystemExit(f"{name}: the result with {version} is not the result with setitem")
     for version in others:
-        times = f"{best['setitem']:.3f} | {best[version]:.3f} | {best[version] / best['setitem']:.2f}"
-        print(f"| {name}, beside {version} | {times} |", flush=True)
+        print_row(f"{name}, beside {version}", best["setitem"], best[version])

@@ -4,10 +4,13 @@ python examples/python/decode.py [MODEL]
 
 It needs PyTorch, safetensors and huggingface_hub. The default model is a download of 270 MB. Only the caches
 differ between the versions. The time runs from the prompts to the last token, with the weights in memory.
+Most of it goes to the matrices, so the time in the cache's calls is given too.
 """
 
 import json
 import sys
+import time
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -88,6 +91,7 @@ class Llama:
         weights = load_file(comparison.model_file(model, "model.safetensors"))
         self.weights = {name.removeprefix("model.").removesuffix(".weight"): it.float() for name, it in weights.items()}
         self.head_dim = self.config["hidden_size"] // self.config["num_attention_heads"]
+        self.cache_seconds = 0.0
 
     def norm(self, x: Tensor, name: str) -> Tensor:
         return functional.rms_norm(x, [x.shape[-1]], self.weights[name], self.config["rms_norm_eps"])
@@ -114,9 +118,13 @@ class Llama:
             q, k, v = (
                 self.linear(h, f"{layer}.self_attn.{it}_proj").view(batch, count, -1, self.head_dim) for it in "qkv"
             )
-            for cache, new in zip(pair, (rotated(k), v), strict=True):
-                cache.write(new_slots, new.flatten(0, 1))
-            k, v = (cache.read(all_slots).view(batch, length, -1, self.head_dim).transpose(1, 2) for cache in pair)
+            news = rotated(k).flatten(0, 1), v.flatten(0, 1)
+            started = time.perf_counter()
+            for cache, new in zip(pair, news, strict=True):
+                cache.write(new_slots, new)
+            held = [cache.read(all_slots) for cache in pair]
+            self.cache_seconds += time.perf_counter() - started
+            k, v = (rows.view(batch, length, -1, self.head_dim).transpose(1, 2) for rows in held)
             q = rotated(q).transpose(1, 2)
             attended = functional.scaled_dot_product_attention(q, k, v, is_causal=count > 1, enable_gqa=True)
             x = x + self.linear(attended.transpose(1, 2).flatten(2), f"{layer}.self_attn.o_proj")
@@ -154,7 +162,14 @@ def main() -> None:
     # Each word of the prompts is one token, in which "Ġ" stands for the space before it.
     ids = json.loads(tokenizer.read_text("utf-8-sig"))["model"]["vocab"]
     prompts = torch.tensor([[ids[f"Ġ{word}"] for word in prompt.split()] for prompt in PROMPTS])
-    run, words = partial(decode, model, prompts, options.tokens), {number: word for word, number in ids.items()}
+    words, in_cache = {number: word for word, number in ids.items()}, defaultdict(list)
+
+    def run(make_cache: Callable[..., Cache]) -> tuple[Tensor, Tensor]:
+        model.cache_seconds = 0
+        result = decode(model, prompts, options.tokens, make_cache)
+        in_cache[make_cache].append(model.cache_seconds)
+        return result
+
     text = "".join(words[number] for number in run(SetitemInt8)[0][0].tolist())
     print(text.replace("Ġ", " ").replace("Ċ", "\n"), end="\n\n", file=sys.stderr)
 
@@ -165,6 +180,7 @@ def main() -> None:
     for name, ours, theirs in ("float32", SetitemFloat, TorchFloat), ("int8", SetitemInt8, TorchInt8):
         others = {"PyTorch": partial(run, theirs)}
         comparison.compare(f"Decoding on a cache in {name}", partial(run, ours), others, options.rounds, bits)
+        comparison.print_row(f"Its calls on the cache in {name}", min(in_cache[ours]), min(in_cache[theirs]))
 
 
 if __name__ == "__main__":
