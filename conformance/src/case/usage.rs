@@ -72,6 +72,7 @@ usages! {
     OFFSET M2 "offset"
     AXES_ON_ELEMENT S6 "axes on one element"
     AXES_UNDER_MASK S6 "axes under a whole mask"
+    EMPTY_VALUE S6 "empty value"
     SURPLUS_ONES S6 "surplus leading 1s"
     REPEATED F3 "repeated positions"
     INTEGER_APART F1 "integer apart from an array"

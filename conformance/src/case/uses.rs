@@ -56,6 +56,8 @@ impl Facts {
             accumulates && value_shape.len() > target_shape.len(),
             SURPLUS_UPDATE,
         );
+        // If it is valid, the selection is empty too.
+        facts.note(error.is_some() && value_shape.contains(&0), EMPTY_VALUE);
         match (error, &target) {
             (None, Some(target)) => facts.valid(case, target, &value_shape),
             (_, Some(_)) => facts.invalid(

@@ -11,6 +11,7 @@ use crate::base::failure::CHANGED_OUTSIDE;
 use crate::case::generate::Size;
 use crate::case::{Case, Operation};
 use crate::format::known::{self, Known};
+use crate::format::read_file;
 use crate::judge::trial::Trial;
 use crate::judge::{Judge, Verdict};
 use crate::runner::Runner;
@@ -71,7 +72,8 @@ fn store_42(case: &Case, memory: &mut [u8], outputs: &mut [Dense], is_outside: b
             (&mut output.bytes[..], last)
         }
         _ => {
-            let selected = case.indexed().select().map(|own| own.positions());
+            let selected = case.answer().and(case.indexed().select());
+            let selected = selected.map(|own| own.positions());
             let is_wanted = |position: &usize| match &selected {
                 Ok(selected) => selected.contains(position) != is_outside,
                 Err(_) => true,
@@ -84,6 +86,10 @@ fn store_42(case: &Case, memory: &mut [u8], outputs: &mut [Dense], is_outside: b
     }
 }
 
+fn file(library: &Library) -> PathBuf {
+    format!("{}/known/{}.toml", env!("CARGO_MANIFEST_DIR"), library.name).into()
+}
+
 /// Whether a run is red, and for the second fault alone.
 fn is_noticed(library: &Library, planted: &mut Planted) -> bool {
     let suite = Suite {
@@ -92,10 +98,10 @@ fn is_noticed(library: &Library, planted: &mut Planted) -> bool {
         count: Some(200_000),
         fail_fast: true,
         patience: Some(2),
+        known: Some(file(library)),
         ..Suite::default()
     };
-    let mut runner = Runner::new(&suite).unwrap();
-    runner.allow(known::read(library.differences).unwrap(), false);
+    let runner = Runner::new(&suite).unwrap();
     let report = runner.run_alone(planted).unwrap();
     report.groups().iter().any(|group| {
         let trial = Trial::new(Test::from_line(&group.case).unwrap(), None);
@@ -106,9 +112,10 @@ fn is_noticed(library: &Library, planted: &mut Planted) -> bool {
     })
 }
 
-fn assert_hides_nothing(library: &Library, subject: &mut dyn Subject) {
+/// The second faults that leave a run green.
+fn hidden(library: &Library, subject: &mut dyn Subject) -> Vec<String> {
     let (mut noticed, mut hidden) = (0, Vec::new());
-    for entry in &known::read(library.differences).unwrap() {
+    for entry in &read_file(&file(library), known::read).unwrap() {
         for verdict in &entry.verdict {
             let what = format!("{}: {verdict} with {:?}", library.name, entry.uses);
             let mut planted = Planted {
@@ -127,7 +134,8 @@ fn assert_hides_nothing(library: &Library, subject: &mut dyn Subject) {
         }
     }
     println!("{}: {noticed} second faults turn it red", library.name);
-    assert!(noticed > 0 && hidden.is_empty(), "hidden: {hidden:#?}");
+    assert!(noticed > 0);
+    hidden
 }
 
 /// Why no entry could tell the two faults apart.
@@ -137,7 +145,7 @@ fn why_open(library: &Library, entry: &Known, verdict: &str) -> Option<&'static 
     let is_open = allows("any value") || (always_adds && allows("arithmetic"));
     match verdict {
         "timeout" => Some("all hangs are alike"),
-        "wrongly refused" if library.name == "numpy" => {
+        "wrongly refused" if library.name == "numpy" && entry.is_loose() => {
             Some("the profile lets any library refuse this, in its own words")
         }
         "wrongly refused" | "crash" => None,
@@ -159,9 +167,8 @@ fn on_the_reference() {
             Reference.run(case, memory)
         }
     }
-    for library in LIBRARIES {
-        assert_hides_nothing(library, &mut Cases);
-    }
+    let hidden = Vec::from_iter(LIBRARIES.iter().flat_map(|own| hidden(own, &mut Cases)));
+    assert!(hidden.is_empty(), "{hidden:#?}");
 }
 
 #[test]
@@ -170,5 +177,6 @@ fn on_a_library() {
     let [name, python] = ["LIBRARY", "PYTHON"].map(|name| std::env::var(name).expect(name));
     let library = LIBRARIES.iter().find(|own| own.name == name).unwrap();
     let started = library.start(&PathBuf::from(python), "cpu", Duration::from_secs(10));
-    assert_hides_nothing(library, &mut started.unwrap());
+    let hidden = hidden(library, &mut started.unwrap());
+    assert!(hidden.is_empty(), "{hidden:#?}");
 }

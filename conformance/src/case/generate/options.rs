@@ -84,7 +84,7 @@ fn factor(dice: &mut Dice, case: &Case, size: Size, dtypes: &[DType]) -> Factor 
         return Factor::Number(update::scale(dice));
     }
     if case.x.dtype.is_float()
-        && dice.one_in(6)
+        && dice.one_in(4)
         && let Value::Tensor { meta, buffer, .. } =
             value::overlapping(dice, case.x.dtype, &target, size)
     {

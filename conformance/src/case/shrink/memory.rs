@@ -60,7 +60,7 @@ fn replace_x(case: &mut Case, new: Meta) -> Option<()> {
     }
 }
 
-fn move_x(case: &mut Case, plan: Plan, guards: (usize, usize)) -> Option<()> {
+pub(super) fn move_x(case: &mut Case, plan: Plan, guards: (usize, usize)) -> Option<()> {
     let mut new = case.x.clone();
     repack(&mut new, &mut case.memory, plan, guards, X_START)?;
     replace_x(case, new)

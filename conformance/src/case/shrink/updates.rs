@@ -29,6 +29,9 @@ pub(super) fn edits(case: &Case) -> Vec<Edit> {
             edits.extend(changes.map(|change| edit(move |case| on_factor(case, slot, &change))));
         }
     }
+    if case.has_factor_in_x() && !case.is_aliased() {
+        edits.push(edit(unshare_factors));
+    }
     if case.format() > 1 && case.converts() {
         edits.push(edit(value_as_float32));
     }
@@ -92,7 +95,7 @@ fn fewer_options(options: &Options) -> Vec<Options> {
 /// Edits of a value that also simplify a scale or an offset of this shape.
 fn tensor_edits(shape: &[usize]) -> Vec<Edit> {
     let mut edits = vec![
-        edit(|case| values::rebuild(case, &case.value_shape()?, <[usize]>::to_vec)),
+        edit(dense_value),
         edit(|case| memory::move_value(case, memory::dense, (0, 0))),
         edit(value_as_float32),
         edit(|case| {
@@ -115,6 +118,18 @@ fn tensor_edits(shape: &[usize]) -> Vec<Edit> {
     ];
     edits.extend(values::crops(shape));
     edits
+}
+
+/// Gives the scale and the offset their own elements, and drops the memory that `x` then has to spare.
+fn unshare_factors(case: &mut Case) -> Option<()> {
+    for slot in FACTORS {
+        on_factor(case, slot, dense_value);
+    }
+    memory::move_x(case, memory::dense, (0, 0))
+}
+
+fn dense_value(case: &mut Case) -> Option<()> {
+    values::rebuild(case, &case.value_shape()?, <[usize]>::to_vec)
 }
 
 /// Position 0 takes the place of each that may be padding.
