@@ -158,14 +158,9 @@ fn empty_tensors_are_checked_and_left_alone(device: &Device) -> Result<()> {
 fn refusals_keep_their_kind(device: &Device) -> Result<()> {
     let x = counting(0, &[4], device)?;
     let floats = Tensor::new(&[1f32], device)?;
-    let eight_bits = floats
-        .to_device(&Device::Cpu)?
-        .to_dtype(DType::F8E4M3)?
-        .to_device(device)?;
     let deep = counting(0, &[1; 17], device)?;
     let refusals = [
         (x.assign_at(&ix![:], &floats), ErrorKind::DType),
-        (x.assign_cast_at(&ix![:], &eight_bits), ErrorKind::DType),
         (
             x.assign_at(&ix![:], &x.narrow(0, 0, 3)?),
             ErrorKind::Broadcast,

@@ -26,9 +26,15 @@ pub(super) fn write<S: Select, V: Select>(
             "the tensor is tracked for `backward`, which would not know of the write; pass its `detach()`"
         );
     }
-    let mut operands = write.arrays().into_iter().flatten();
-    if let Some(other) = operands.find(|other| !x.device().same_device(other.device())) {
-        let (ours, theirs) = (x.device(), other.device());
+    let devices = write
+        .arrays()
+        .map(|array| array.map(|array| array.device()));
+    if let Some(theirs) = devices
+        .into_iter()
+        .flatten()
+        .find(|other| !x.device().same_device(other))
+    {
+        let ours = x.device();
         fail!(
             Place,
             "A1",
