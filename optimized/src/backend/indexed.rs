@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::executor::check_shapes;
+use super::executor::{Standing, check_shapes};
 use super::{Backend, Cpu, Executor, Queue, cpu, temporary};
 use crate::layout::broadcast::{check_position_count, common_shape};
 use crate::layout::operand::{Borrowed, Destination, Permission, Read, Source, Write};
@@ -199,7 +199,10 @@ impl<'c, B: Backend> Executor<'c, B> {
     ) -> Result<(Lookup, RawView)> {
         let array = indexer.entries;
         if array.memory.place != Place::Cpu || self.backend.place() == Place::Cpu {
-            let array = self.readable(array, written)?;
+            let mut array = self.readable(array, written)?;
+            if self.backend.place() == Place::Cpu && is_worth_packing(&array) {
+                array = Standing::Copied(self.snapshot(&array)?.into());
+            }
             // SAFETY: it is borrowed, and admitted.
             return unsafe { examine(self.backend, indexer, &array, rest, is_alone) };
         }
@@ -311,6 +314,30 @@ impl<'c, B: Backend> Executor<'c, B> {
         // SAFETY: `dst` is part of `x`, and there are no index arrays.
         unsafe { self.run(x.whole, [&dst, value], &modifiers, None) }.map(|()| true)
     }
+}
+
+/// Whether an array's entries lie too far apart for vectors. They are checked and looked up faster from a copy.
+#[inline]
+fn is_worth_packing(array: &RawView) -> bool {
+    /// The least entries that pay for a copy, and the most that may take memory for one.
+    const ENTRIES: Range<usize> = 256..4 << 20;
+    const LONG_RUN: usize = 128;
+
+    let (mut entries, mut run) = (1, 1);
+    for (extent, stride) in array
+        .strided
+        .axes()
+        .rev()
+        .filter(|&(extent, stride)| extent > 1 && stride != 0)
+    {
+        run *= if run == entries && stride == run as isize {
+            extent
+        } else {
+            1
+        };
+        entries *= extent;
+    }
+    run < LONG_RUN && ENTRIES.contains(&entries)
 }
 
 /// Checks the integers of `indexer`, or lists its mask.

@@ -1,14 +1,13 @@
 //! Checks that the entries of an integer array are in range (F2).
 
 use std::marker::PhantomData;
-use std::ops::RangeInclusive;
-use std::slice;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::ops::Range;
+use std::ptr;
+use std::sync::atomic::{AtomicI64, Ordering};
 
 use crate::Result;
 use crate::backend::cpu::axes::{self, Axes};
-use crate::backend::cpu::isa::{InstructionSet, Vector, VectorKernel};
-use crate::backend::cpu::kernels::Unaligned;
+use crate::backend::cpu::isa::{self, Vector, VectorKernel};
 use crate::backend::cpu::kernels::index::entries::{Integer, for_entries};
 use crate::backend::cpu::threads;
 use crate::backend::cpu::tuning::Tuning;
@@ -49,34 +48,25 @@ unsafe fn check_entries<T: Integer>(
         .collect();
     nest::merge_neighbours(&mut axes);
     let (outer, row) = axes::split_inner(&axes);
-    let (last, mut result) = (extent as i64 - 1, Ok(false));
+    let (allowed, tuning) = (-(extent as i64)..extent as i64, Tuning::current());
+    let (mut any_negative, mut error) = (false, None);
     // SAFETY: these are the rows of the array, and their entries.
     axes::for_each_offset(outer, |number, offset| unsafe {
-        let (first, Ok(any_negative)) = (array.ptr.offset(offset), &mut result) else {
-            return;
-        };
-        if row.src == size_of::<T>() as isize {
-            let entries = slice::from_raw_parts(first.cast::<Unaligned<T>>(), row.len);
-            if !*any_negative && all_within(entries, 0..=last) {
-                return;
-            }
-            if all_within(entries, !last..=last) {
-                return *any_negative = true;
-            }
-        }
-        for at in 0..row.len {
-            let entry = first
-                .offset(at as isize * row.src)
-                .cast::<T>()
-                .read_unaligned();
-            *any_negative |= saturated(entry) < 0;
-            if !(!last..=last).contains(&saturated(entry)) {
-                let number = (number + at as isize * row.dst) as u64;
-                return result = Err(RangeCheck::out_of_range(axis, extent, number, entry.into()));
-            }
+        let first = array.ptr.offset(offset);
+        let [least, most] = bounds::<T>(first, row, tuning);
+        any_negative |= least < 0;
+        if error.is_none() && !(allowed.contains(&least) && allowed.contains(&most)) {
+            error = (0..row.len as isize).find_map(|at| {
+                let (entry, number) = (
+                    first.offset(at * row.src).cast::<T>().read_unaligned(),
+                    number + at * row.dst,
+                );
+                (!allowed.contains(&saturated(entry)))
+                    .then(|| RangeCheck::out_of_range(axis, extent, number as u64, entry.into()))
+            });
         }
     });
-    result
+    error.map_or(Ok(any_negative), Err)
 }
 
 /// Any value beyond `i64` is as far out as `i64::MAX`.
@@ -85,50 +75,71 @@ fn saturated(entry: impl Integer) -> i64 {
     entry.into().min(i64::MAX.into()) as i64
 }
 
-fn all_within<T: Integer>(entries: &[Unaligned<T>], range: RangeInclusive<i64>) -> bool {
-    let (tuning, found) = (Tuning::current(), AtomicBool::new(false));
-    let (isa, sharing) = (tuning.isa, tuning.sharing(size_of_val(entries)));
-    threads::run_ranges((sharing.threads, sharing.pieces), entries.len(), &|part| {
-        if any_outside(&entries[part], range.clone(), isa) {
-            found.store(true, Ordering::Relaxed);
+/// The least and the greatest entry of a row.
+///
+/// # Safety
+/// The row is readable, and holds `T`.
+unsafe fn bounds<T: Integer>(first: *const u8, row: Axis, tuning: Tuning) -> [i64; 2] {
+    let (kernel, bytes) = (tuning.isa.entry::<Bounds<T>>(), row.len * size_of::<T>());
+    // Threads may share an address, as they may not a pointer.
+    let first = first.expose_provenance();
+    let of_part = |part: Range<usize>| {
+        let (mut bounds, first) = ([0; 2], ptr::with_exposed_provenance::<u8>(first));
+        // SAFETY: the kernel reads those entries, and writes two numbers.
+        unsafe {
+            kernel(
+                (&raw mut bounds).cast(),
+                first.offset(part.start as isize * row.src),
+                &(part.len(), row.src),
+            )
+        };
+        bounds
+    };
+    if !tuning.may_share(bytes) {
+        return of_part(0..row.len);
+    }
+    let (sharing, least, most) = (
+        tuning.sharing(bytes),
+        AtomicI64::new(i64::MAX),
+        AtomicI64::new(i64::MIN),
+    );
+    threads::run_ranges((sharing.threads, sharing.pieces), row.len, &|part| {
+        if !part.is_empty() {
+            let [low, high] = of_part(part);
+            least.fetch_min(low, Ordering::Relaxed);
+            most.fetch_max(high, Ordering::Relaxed);
         }
     });
-    !found.into_inner()
+    [least.into_inner(), most.into_inner()]
 }
 
-fn any_outside<T: Integer>(
-    entries: &[Unaligned<T>],
-    range: RangeInclusive<i64>,
-    isa: InstructionSet,
-) -> bool {
-    let mut answer = 0;
-    // SAFETY: the kernel reads those entries, and writes its answer.
-    unsafe {
-        isa.entry::<AnyOutside<T>>()(
-            &mut answer,
-            entries.as_ptr().cast(),
-            &(entries.len(), range),
-        )
-    };
-    answer != 0
-}
+/// Stores the least and the greatest of so many entries, which are at least one, and a stride apart.
+struct Bounds<T>(PhantomData<T>);
 
-/// Stores whether any of so many contiguous entries is outside a range, which starts at or below 0.
-struct AnyOutside<T>(PhantomData<T>);
-
-impl<T: Integer> VectorKernel for AnyOutside<T> {
-    type Args = (usize, RangeInclusive<i64>);
+impl<T: Integer> VectorKernel for Bounds<T> {
+    type Args = (usize, isize);
 
     #[inline(always)]
-    unsafe fn run<V: Vector>(answer: *mut u8, entries: *const u8, (len, range): &Self::Args) {
-        // Where one difference overflows, the other is negative.
-        let (low, high, mut signs) = (*range.start(), *range.end(), 0);
-        // SAFETY: there are so many entries, and a byte for the answer.
+    unsafe fn run<V: Vector>(answer: *mut u8, entries: *const u8, &(len, stride): &Self::Args) {
+        // SAFETY: there are so many entries, and room for the answer.
         unsafe {
-            for &Unaligned(entry) in slice::from_raw_parts(entries.cast::<Unaligned<T>>(), *len) {
-                signs |= saturated(entry).wrapping_sub(low) | high.wrapping_sub(saturated(entry));
+            let (first, mut done) = (entries.cast::<T>().read_unaligned(), 1);
+            let widen = |[least, most]: [T; 2], entry: T| [least.min(entry), most.max(entry)];
+            let mut bounds = [first; 2];
+            if V::IN_GROUPS && stride == size_of::<T>() as isize {
+                for at in 0..len {
+                    bounds = widen(bounds, entries.cast::<T>().add(at).read_unaligned());
+                }
+                done = len as isize;
             }
-            answer.write((signs < 0).into());
+            while done < len as isize {
+                bounds = widen(
+                    bounds,
+                    entries.offset(done * stride).cast::<T>().read_unaligned(),
+                );
+                done = isa::opaque(done + 1);
+            }
+            answer.cast::<[i64; 2]>().write(bounds.map(saturated));
         }
     }
 }

@@ -75,10 +75,21 @@ pub(super) unsafe fn look_up(
         let (array, scale) = own_table(plan).expect("only such a plan has no room");
         return (table(first_of(array).cast(), scale, false), false);
     };
-    let (mut count, mut leader, mut all_settled) = (0, 0, true);
+    if let Some((operand, Lookup::Packed(mask))) = plan.lookups().next() {
+        // SAFETY: the call keeps the mask at that address, and the positions are some of its true entries.
+        unsafe {
+            (*mask.cast::<PackedMask>()).list(
+                first_of(operand).addr() - mask.addr(),
+                len,
+                room,
+                isa,
+            )
+        };
+        return (table(room, 1, false), false);
+    }
+    let (mut count, mut leader, mut is_hopeful) = (0, 0, true);
     for (operand, lookup) in plan.lookups() {
-        all_settled &=
-            !matches!(lookup, Lookup::Integers { range, .. } if range != EntryRange::Settled);
+        is_hopeful &= !lookup.is_padded();
         // An array that repeats along the last axis goes first, since it can be stored without being added.
         if operand.strides[..positions.len()].last() == Some(&0) {
             leader = count;
@@ -87,36 +98,38 @@ pub(super) unsafe fn look_up(
     }
     // The arrays are the plan's last operands.
     let arrays = &plan.operands[plan.operands.len() - count..];
-    let (mut drops, mut strays) = (false, false);
-    for (turn, operand) in arrays[leader..].iter().chain(&arrays[..leader]).enumerate() {
-        let first = first_of(operand);
-        let Some(lookup) = operand.lookup() else {
-            continue;
-        };
-        if let Lookup::Packed(mask) = lookup {
-            // SAFETY: the call keeps the mask at that address, and the positions are some of its true entries.
-            unsafe {
-                (*mask.cast::<PackedMask>()).list(first.addr() - mask.addr(), len, room, isa)
-            };
-            continue;
+    loop {
+        let (mut drops, mut strays) = (false, false);
+        for (turn, operand) in arrays[leader..].iter().chain(&arrays[..leader]).enumerate() {
+            let lookup = operand.lookup().expect("it is an array");
+            let axes = &into_table(positions, operand);
+            let (sides, how) = ((room, first_of(operand)), [turn == 0, is_hopeful]);
+            // SAFETY: these are the positions' entries, and the first array sets all of the table.
+            if unsafe { entries::add_term(sides, axes, (lookup, operand.dtype), how, isa) } {
+                (drops, strays) = (true, strays || !lookup.is_padded());
+            }
         }
-        let (mut axes, mut inside) = (Axes::new(), OFFSET);
-        for (&Axis { len, .. }, &src) in positions.iter().zip(&operand.strides) {
-            axes.push(Axis { len, dst: 0, src });
-        }
-        for axis in axes.iter_mut().rev() {
-            (axis.dst, inside) = (inside as isize, inside * axis.len);
-        }
-        if axes.len() > 1 {
-            nest::merge_neighbours(&mut axes);
-        }
-        let (sides, how) = ((room, first), [turn == 0, all_settled]);
-        // SAFETY: these are the positions' entries, and the first array sets all of the table.
-        if unsafe { entries::add_term(sides, &axes, (lookup, operand.dtype), how, isa) } {
-            (drops, strays) = (true, strays || !lookup.is_padded());
+        // Most arrays have no negative entry, and are quicker to look up on that hope.
+        if !(drops && std::mem::take(&mut is_hopeful)) {
+            return (table(room, 1, drops), strays);
         }
     }
-    (table(room, 1, drops), strays)
+}
+
+/// The axes that lead from the entries of `array` to the table of some `positions`.
+#[inline(always)]
+fn into_table(positions: &[Axis], array: &Operand) -> Axes {
+    let (mut axes, mut inside) = (Axes::new(), OFFSET);
+    for (&Axis { len, .. }, &src) in positions.iter().zip(&array.strides) {
+        axes.push(Axis { len, dst: 0, src });
+    }
+    for axis in axes.iter_mut().rev() {
+        (axis.dst, inside) = (inside as isize, inside * axis.len);
+    }
+    if axes.len() > 1 {
+        nest::merge_neighbours(&mut axes);
+    }
+    axes
 }
 
 /// The error for an entry that [`look_up`] found to have strayed.

@@ -1,12 +1,11 @@
 //! Leads a kernel that takes rows and columns over a whole nest of loops.
 
-use super::axes::{self, UNIT};
-use super::isa::Entry;
+use super::axes;
+use super::isa::{Entry, InstructionSet};
 use super::kernels::cast::{Cast, CastRows};
-use super::kernels::combine::Updates;
 use super::kernels::index::table::OffsetTable;
 use super::kernels::index::transfer::ZEROS;
-use super::kernels::select::Selection;
+use super::kernels::select::{RunVisitor, Runs, Selection};
 use super::kernels::{Ahead, Input};
 use crate::MAX_RANK;
 use crate::plan::{Axis, Direction, Operand, Role};
@@ -92,48 +91,25 @@ impl Planes<'_> {
         }
     }
 
-    /// Combines each run of elements that the mask allows.
+    /// Visits each run of elements that the mask allows.
     ///
     /// # Safety
-    /// See the type.
+    /// See the type. There is a mask.
     #[inline(never)]
-    pub unsafe fn combine_where(&self, kernel: Entry<Updates>) {
-        // SAFETY: each plane is a part of the nest, and each run is a part of one of its rows.
+    pub unsafe fn for_each_run(&self, isa: InstructionSet, visit: RunVisitor<'_>) {
+        let kernel = isa.entry::<Runs>();
+        // SAFETY: each plane is a part of the nest.
         unsafe {
             self.for_each([(Role::Mask, Input::constant(&true))], |plane| {
-                let Plane {
-                    rows,
-                    columns,
-                    others: [mask],
-                    ..
-                } = plane;
-                for row in 0..rows.len as isize {
-                    let (dst, src) = (
-                        plane.dst.offset(row * rows.dst),
-                        plane.src.offset(row * rows.src),
-                    );
-                    let entries = mask.first.offset(row * mask.row_stride);
-                    let is_true =
-                        |at: &usize| *entries.offset(*at as isize * mask.column_stride) != 0;
-                    let mut end = 0;
-                    while let Some(start) = (end..columns.len).find(is_true) {
-                        end = (start + 1..columns.len)
-                            .find(|at| !is_true(at))
-                            .unwrap_or(columns.len);
-                        let (run, start) = (
-                            Axis {
-                                len: end - start,
-                                ..columns
-                            },
-                            start as isize,
-                        );
-                        kernel(
-                            dst.offset(start * run.dst),
-                            src.offset(start * run.src),
-                            &Updates::of_rows(UNIT, run),
-                        );
-                    }
-                }
+                kernel(
+                    plane.dst,
+                    plane.src,
+                    &Runs {
+                        axes: [plane.rows, plane.columns],
+                        mask: plane.others[0],
+                        visit,
+                    },
+                )
             })
         }
     }

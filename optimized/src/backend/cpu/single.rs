@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 
 use super::axes::{self, DST, SRC};
-use super::kernels::cast::{Cast, CastRows};
+use super::kernels::cast::Cast;
 use super::kernels::combine::{self, Updates};
 use super::kernels::float::GROUP;
 use super::kernels::index::entries::add_term;
@@ -118,20 +118,9 @@ pub(super) unsafe fn convert_rows(all: Rows, from: DType, to: DType) -> bool {
         || (!all.fills && all.run >= GROUP && len <= MOST_BYTES / size_of::<u64>());
     if suits && tuning.takes_shortcuts() {
         tuning.record(Kernel::Small);
-        let (cast, ahead) = (Cast::new(tuning.isa, from, to, false), Ahead::default());
+        let cast = Cast::new(tuning.isa, from, to, false);
         // SAFETY: these are the rows' elements.
-        unsafe {
-            cast.run(
-                dst,
-                src,
-                &CastRows {
-                    rows,
-                    columns,
-                    factors: cast.identity(),
-                    ahead,
-                },
-            )
-        };
+        unsafe { cast.run(dst, src, &cast.unscaled(rows, columns)) };
         return true;
     }
     false

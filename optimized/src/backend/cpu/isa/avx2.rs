@@ -79,8 +79,10 @@ impl Vector for Ymm {
 
     #[inline(always)]
     unsafe fn f16_to_f32(bits: u16) -> f32 {
+        // A compiler would insert it into the last register that it used, and so wait for that.
+        let bits = super::opaque(bits as isize) as i32;
         // SAFETY: F16C is among the instructions that are available.
-        unsafe { _mm_cvtss_f32(_mm_cvtph_ps(_mm_cvtsi32_si128(bits.into()))) }
+        unsafe { _mm_cvtss_f32(_mm_cvtph_ps(_mm_cvtsi32_si128(bits))) }
     }
 
     #[inline(always)]

@@ -258,6 +258,16 @@ pub(super) fn opaque(mut number: isize) -> isize {
     number
 }
 
+/// A bit for each byte that is not 0, the first lowest.
+#[inline(always)]
+pub(super) fn nonzero_bytes(bytes: [u8; 8]) -> u64 {
+    const LOW: u64 = u64::from_ne_bytes([0x7f; 8]);
+    let word = u64::from_le_bytes(bytes);
+    // The top bit of each byte says so, and the product brings the eight of them together.
+    let tops = (((word & LOW) + LOW) | word) & !LOW;
+    (tops >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56
+}
+
 /// A compiled kernel: destination, source, arguments.
 pub(super) type Entry<Args> = unsafe fn(*mut u8, *const u8, &Args);
 
@@ -331,16 +341,10 @@ pub(super) trait Vector: Copy {
     /// A bit for each of its bytes that is not 0, the first lowest.
     #[inline(always)]
     fn nonzero_bytes(self) -> u64 {
-        const LOW: u64 = u64::from_ne_bytes([0x7f; 8]);
         // SAFETY: a vector is that many plain bytes.
         let bytes =
             unsafe { std::slice::from_raw_parts((&raw const self).cast::<u8>(), Self::BYTES) };
-        bytes.as_chunks().0.iter().rfold(0, |bits, &word| {
-            let word = u64::from_le_bytes(word);
-            // The top bit of each byte says so, and the product brings the eight of them together.
-            let tops = (((word & LOW) + LOW) | word) & !LOW;
-            bits << 8 | (tops >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56
-        })
+        (bytes.as_chunks().0.iter()).rfold(0, |bits, &eight| bits << 8 | nonzero_bytes(eight))
     }
 
     /// Repeats the `W` bytes at `src`, where `W` is a power of two up to [`LANE`].

@@ -149,10 +149,6 @@ impl Block {
     }
 }
 
-#[derive(Clone, Copy)]
-#[repr(C, packed)]
-pub(super) struct Unaligned<T>(pub T);
-
 /// How many steps of `step` bytes a second stream of stores should lead the first by, in a run of
 /// `bytes`. It is 0 if the run is too short for two.
 ///

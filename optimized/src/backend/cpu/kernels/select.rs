@@ -145,6 +145,20 @@ impl<T: Word, const W: usize> VectorKernel for Select<T, W> {
                     {
                         continue;
                     }
+                    if bits == u64::MAX {
+                        for (dst, src) in walk(
+                            Axis {
+                                len: STRETCH,
+                                ..columns
+                            },
+                            dst,
+                            src,
+                        ) {
+                            dst.cast::<T>()
+                                .write_unaligned(src.cast::<T>().read_unaligned());
+                        }
+                        continue;
+                    }
                     while bits != 0 {
                         let at = bits.trailing_zeros() as isize;
                         let value = src.offset(at * columns.src).cast::<T>().read_unaligned();
@@ -155,6 +169,68 @@ impl<T: Word, const W: usize> VectorKernel for Select<T, W> {
                     }
                 }
             }
+        }
+    }
+}
+
+/// It is given the first element of a run on each side, and the run.
+pub(in crate::backend::cpu) type RunVisitor<'a> = &'a dyn Fn(*mut u8, *const u8, Axis);
+
+/// Finds each run of true entries in the rows of a mask.
+pub(in crate::backend::cpu) struct Runs<'a> {
+    pub axes: [Axis; 2],
+    pub mask: Input,
+    pub visit: RunVisitor<'a>,
+}
+
+impl VectorKernel for Runs<'_> {
+    type Args = Self;
+
+    #[inline(always)]
+    unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, runs: &Self) {
+        let Runs {
+            axes: [rows, columns],
+            mask,
+            visit,
+        } = *runs;
+        for (row, (dst, src)) in walk(rows, dst, src).enumerate() {
+            let visit = |start: usize, end: usize| {
+                let (run, start) = (
+                    Axis {
+                        len: end - start,
+                        ..columns
+                    },
+                    start as isize,
+                );
+                visit(
+                    dst.wrapping_offset(start * run.dst),
+                    src.wrapping_offset(start * run.src),
+                    run,
+                )
+            };
+            // Where the run started, if there is one.
+            let mut start = None;
+            for first in (0..columns.len).step_by(STRETCH) {
+                let offset = row as isize * mask.row_stride + first as isize * mask.column_stride;
+                // SAFETY: the stretch lies within a row of the mask.
+                let bits = unsafe {
+                    stretch_bits::<V>(
+                        mask.first.offset(offset),
+                        mask.column_stride,
+                        STRETCH.min(columns.len - first),
+                    )
+                };
+                let mut changes = bits ^ (bits << 1 | u64::from(start.is_some()));
+                while changes != 0 {
+                    let at = first + changes.trailing_zeros() as usize;
+                    match start.take() {
+                        Some(start) => visit(start, at),
+                        None => start = Some(at),
+                    }
+                    changes &= changes - 1;
+                }
+            }
+            start.inspect(|&start| visit(start, columns.len));
         }
     }
 }

@@ -219,6 +219,21 @@ impl<'w> Planner<'_, 'w> {
             src.varies.0 |= if gathers { of_positions.0 } else { 0 };
         }
 
+        if route.converts_runs {
+            job.tuning.record(Kernel::Cast);
+            let (cast, mask) = (
+                Cast::new(job.tuning.isa, src.dtype, dst.dtype, false),
+                self.operand(Role::Mask),
+            );
+            let stage = |loops| Stage::ConvertWhere(cast, loops);
+            return pipeline.push_loops(
+                tile,
+                [dst, src],
+                &[(Role::Mask, mask.as_ref())],
+                None,
+                stage,
+            );
+        }
         let (packed, converted);
         let mut value = &*src;
         if route.has(Content::Source) {
@@ -276,7 +291,7 @@ impl<'w> Planner<'_, 'w> {
                         false => TableLoops::without_table(axes),
                     };
                     pipeline.push(
-                        Stage::combine(kernel, loops),
+                        Stage::combine(job, kernel, loops),
                         dst,
                         value,
                         (0, 0),

@@ -4,6 +4,7 @@ use super::job::Job;
 use super::tiles::{Order, Tiling};
 use crate::DType;
 use crate::backend::cpu::axes::{self, AxisSet};
+use crate::backend::cpu::isa::LINE;
 use crate::backend::cpu::kernels::float::GROUP;
 use crate::backend::cpu::kernels::index::transfer;
 use crate::backend::cpu::workspace::Workspace;
@@ -50,6 +51,10 @@ pub(in crate::backend::cpu) struct Route {
     pub widths: [usize; 5],
     /// How many of the innermost position axes a tile may span.
     spanned_position_axes: usize,
+    /// The positions that a tile has room for, however large a block is.
+    least_positions: usize,
+    /// Whether it converts only what a mask allows, run by run.
+    pub converts_runs: bool,
 }
 
 impl Route {
@@ -63,7 +68,24 @@ impl Route {
             room: AxisSet::moving(job.axes.iter().map(|axis| axis.src)),
             widths: [0; 5],
             spanned_position_axes: job.position_axes(),
+            least_positions: 1,
+            converts_runs: false,
         };
+        if let [
+            mask @ Operand {
+                role: Role::Mask, ..
+            },
+        ] = &job.operands[..]
+            && job.converts
+            && job.reduction.is_none()
+            && order == Order::Any
+        {
+            // SAFETY: a valid job's mask is readable.
+            route.converts_runs = unsafe { true_samples(job, mask) } == 0;
+            if route.converts_runs {
+                return route;
+            }
+        }
         for factor in job.operands.iter().filter(|operand| operand.is_factor()) {
             route.room.0 |= moving(factor).0;
         }
@@ -142,6 +164,20 @@ impl Route {
         };
         sort_axes(&mut self.order, level);
         self.block_axes = self.order.iter().filter(|index| level(index) == 0).count();
+        // Where the other side has its positions side by side and not its blocks, a buffer turns many of them at once.
+        let listed = |axis: &Axis| if scatters { axis.src } else { axis.dst }.unsigned_abs();
+        let block = self.order[..self.block_axes]
+            .iter()
+            .map(|&index| job.axes[index]);
+        if let Some(last) = job.axes[..positions].last()
+            && (1..LINE).contains(&listed(last))
+            && block.clone().all(|axis| listed(&axis) > listed(last))
+            && block.map(|axis| axis.len).product::<usize>() > transfer::FEW_ITEMS
+            && job.tuning.stages(job.len())
+        {
+            self.least_positions = last.len.min(GROUP);
+            self.buffer(Content::Source, job.src_width);
+        }
         // Positions take room together, so that a buffer has them evenly spaced.
         let of_positions = (1 << positions) - 1;
         if !scatters || self.room.0 & of_positions != 0 {
@@ -288,7 +324,9 @@ impl Route {
             let stride = |axis: usize| job.axes[axis].src;
             (run(&stride, job.src_width), run(&stride, 0))
         };
-        let value_is_short = contiguous < wanted && (constant < wanted || job.overwrites());
+        // A transfer cannot repeat a value, and a copier that can is slow to call for a short item.
+        let needs_every_element = job.overwrites() && wanted * job.dst_width < 16 * LINE;
+        let value_is_short = contiguous < wanted && (constant < wanted || needs_every_element);
         // With positions or a reduction, a mask is only searched for runs.
         let mask = job
             .operand(Role::Mask)
@@ -301,8 +339,9 @@ impl Route {
             self.buffer(Content::Mask, 1);
             self.room.0 |= moving(mask).0;
         }
+        // Under a sparse mask, the value is better read where it lies.
         // SAFETY: the job's mask is readable.
-        let is_sparse = |mask| unsafe { is_sparse(job, mask) };
+        let is_sparse = |mask| unsafe { true_samples(job, mask) } <= 2;
         if value_is_short && !is_buffered && !mask.is_some_and(is_sparse) {
             self.buffer(Content::Source, job.src_width);
         }
@@ -423,11 +462,12 @@ impl Route {
                 extents[index] == len
             })
         };
-        let mut left = capacity;
-        if take(block, usize::MAX, &mut left) {
+        let kept_for_positions = self.least_positions.min(capacity);
+        let mut left = capacity / kept_for_positions;
+        if take(block, usize::MAX, &mut left) || kept_for_positions > 1 {
             let kept_for_rows = (rows.first().filter(|&&index| room.has(index)))
                 .map_or(1, |&index| job.axes[index].len.min(ROWS).min(left));
-            let mut for_positions = left / kept_for_rows;
+            let mut for_positions = left / kept_for_rows * kept_for_positions;
             let spanned = &positions[..self.spanned_position_axes];
             let is_one_table = take(spanned, job.most_positions(), &mut for_positions);
             left = for_positions * kept_for_rows;
@@ -476,14 +516,17 @@ fn capacity(job: &Job, widths: [usize; 5]) -> usize {
     (job.tuning.tile_bytes() / widths.into_iter().fold(passing.max(together), usize::max)).max(1)
 }
 
-/// Whether a sample of the mask has so few true entries that the value is better read where it lies.
+/// How many of 64 entries, spread over the mask, are true. A small job counts as dense.
 ///
 /// # Safety
 /// The mask is readable.
-unsafe fn is_sparse(job: &Job, mask: &Operand) -> bool {
+unsafe fn true_samples(job: &Job, mask: &Operand) -> usize {
     const SAMPLE: u64 = 64;
     const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
+    if !job.tuning.samples(job.len()) {
+        return SAMPLE as usize;
+    }
     let axes = job.axes.iter().zip(&mask.strides);
     let axes: axes::Axes = axes.map(|(&axis, &src)| Axis { src, ..axis }).collect();
     let is_true = |turn: &u64| {
@@ -496,5 +539,5 @@ unsafe fn is_sparse(job: &Job, mask: &Operand) -> bool {
                 != 0
         }
     };
-    job.tuning.samples(job.len()) && (0..SAMPLE).filter(is_true).count() <= 2
+    (0..SAMPLE).filter(is_true).count()
 }

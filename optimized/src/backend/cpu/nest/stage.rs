@@ -6,7 +6,7 @@ use super::job::Job;
 use super::route::Route;
 use crate::backend::cpu::axes::{self, Axes, UNIT};
 use crate::backend::cpu::copier::Copier;
-use crate::backend::cpu::isa::Entry;
+use crate::backend::cpu::isa::{Entry, VECTOR};
 use crate::backend::cpu::kernels::Ahead;
 use crate::backend::cpu::kernels::cast::Cast;
 use crate::backend::cpu::kernels::combine::Updates;
@@ -104,11 +104,12 @@ impl TableLoops {
         }
     }
 
-    /// Makes all but the innermost axis of the block outer ones, and returns that axis.
-    fn hoist_block(&mut self) -> Axis {
-        let columns = self.block.pop().unwrap_or(UNIT);
+    /// Makes the axes of the block outer ones, but for the innermost if it has so many elements. It returns that one.
+    fn hoist_block(&mut self, least: usize) -> Axis {
+        let is_long = self.block.last().is_some_and(|axis| axis.len >= least);
+        let columns = if is_long { self.block.pop() } else { None };
         self.outer.extend(self.block.drain(..));
-        columns
+        columns.unwrap_or(UNIT)
     }
 }
 
@@ -122,6 +123,8 @@ pub(super) enum Stage<'w> {
     Convert(Cast, Loops),
     /// Stores under a mask.
     Select(Entry<Selection>, Loops),
+    /// Converts under a mask that is mostly false.
+    ConvertWhere(Cast, Loops),
     /// Combines under a mask.
     CombineWhere(Entry<Updates>, Loops),
     /// Combines runs along this axis.
@@ -142,8 +145,14 @@ pub(super) struct Addresses {
 }
 
 impl<'w> Stage<'w> {
-    pub fn combine(kernel: Entry<Updates>, mut loops: TableLoops) -> Self {
-        let columns = loops.hoist_block();
+    pub fn combine(job: &Job, kernel: Entry<Updates>, mut loops: TableLoops) -> Self {
+        // A table is replayed for each element of a run that is too short for a vector.
+        let scatters = job.direction() == Some(Direction::Scatter) && job.positions() >= 8;
+        let columns = loops.hoist_block(if scatters {
+            (VECTOR / job.dst_width).min(8)
+        } else {
+            0
+        });
         Self::Combine(kernel, loops, columns)
     }
 
@@ -154,13 +163,10 @@ impl<'w> Stage<'w> {
         width: usize,
         workspace: &'w Workspace,
     ) -> Self {
-        /// A table is replayed for each item of a block that has no more.
-        const FEW_ITEMS: usize = 8;
-
         let (around, item) = axes::widened(&loops.block, width);
         if let Some(direction) = job.direction()
             && item <= transfer::WIDEST
-            && axes::count(around) <= FEW_ITEMS
+            && axes::count(around) <= transfer::FEW_ITEMS
         {
             job.tuning.record(Kernel::IndexedItems);
             loops.outer.extend(around.iter().copied());
@@ -194,9 +200,16 @@ impl<'w> Stage<'w> {
                 Self::Select(kernel, loops) => loops
                     .at(job, at, next.ahead)
                     .select(*kernel, job.owns_unselected),
-                Self::CombineWhere(kernel, loops) => {
-                    loops.at(job, at, next.ahead).combine_where(*kernel)
-                }
+                Self::ConvertWhere(cast, loops) => loops
+                    .at(job, at, next.ahead)
+                    .for_each_run(job.tuning.isa, &|dst, src, run| {
+                        cast.run(dst, src, &cast.unscaled(UNIT, run))
+                    }),
+                Self::CombineWhere(kernel, loops) => loops
+                    .at(job, at, next.ahead)
+                    .for_each_run(job.tuning.isa, &|dst, src, run| {
+                        kernel(dst, src, &Updates::of_rows(UNIT, run))
+                    }),
                 Self::Combine(kernel, loops, columns) => {
                     let scatters = job.direction() == Some(Direction::Scatter);
                     let updates = Updates {

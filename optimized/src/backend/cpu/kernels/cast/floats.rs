@@ -21,6 +21,8 @@ pub(super) fn affine(isa: InstructionSet, from: DType, to: DType) -> Option<Entr
                 $((DType::$a, DType::$b) => isa.entry::<Groups<Affine<$a_type, $b_type>>>(),
                 (DType::$b, DType::$a) => isa.entry::<Groups<Affine<$b_type, $a_type>>>(),)*
                 (DType::F32, DType::F32) => isa.entry::<Groups<Affine<f32, f32>>>(),
+                (DType::U8, DType::F16) => isa.entry::<Groups<Affine<u8, f16>>>(),
+                (DType::U8, DType::BF16) => isa.entry::<Groups<Affine<u8, bf16>>>(),
                 _ => return None,
             }
         };

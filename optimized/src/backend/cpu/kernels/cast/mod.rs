@@ -42,7 +42,9 @@ impl Cast {
         };
         let working = cast.working;
         // A scale of 1 costs less than a second step, but would not round as a plain cast to an integer does.
-        let fuses = scales || from.is_float8() || to.is_float8();
+        let fuses = scales
+            || to.is_float8()
+            || (from.size() == 1 && matches!(to, DType::F16 | DType::BF16));
         if fuses && let Some(fused) = floats::affine(isa, from, to) {
             cast.steps.push((fused, to));
         } else if !scales {
@@ -76,6 +78,17 @@ impl Cast {
         match self.working {
             DType::F64 => [&1.0f64, &-0.0].map(Input::constant),
             _ => [&1.0f32, &-0.0].map(Input::constant),
+        }
+    }
+
+    /// The arguments for elements with no scale and no offset.
+    #[inline]
+    pub fn unscaled(&self, rows: Axis, columns: Axis) -> CastRows {
+        CastRows {
+            rows,
+            columns,
+            factors: self.identity(),
+            ahead: Ahead::default(),
         }
     }
 

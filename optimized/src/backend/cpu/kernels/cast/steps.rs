@@ -131,14 +131,14 @@ pub(super) fn next(
         (F32, F16) => (floats::plain::<f32, f16>(isa), to),
         (F32, BF16) => (floats::plain::<f32, bf16>(isa), to),
         (F64, F8E4M3 | F8E5M2 | F16 | BF16) => (map!(|x: f64| -> f32 { float_to_odd_f32(x) }), F32),
-        (I32, F16 | BF16) => (map!(|x: i32| -> f32 { float_to_odd_f32(x.into()) }), F32),
-        (U32, F16 | BF16) => (map!(|x: u32| -> f32 { float_to_odd_f32(x.into()) }), F32),
-        (I64, F16 | BF16) => (
+        (I32, BF16) => (map!(|x: i32| -> f32 { float_to_odd_f32(x.into()) }), F32),
+        (U32, BF16) => (map!(|x: u32| -> f32 { float_to_odd_f32(x.into()) }), F32),
+        (I64, BF16) => (
             map!(|x: i64| -> f32 { integer_to_odd_f32(x.unsigned_abs()).copysign(x as f32) }),
             F32,
         ),
-        (U64, F16 | BF16) => (map!(|x: u64| -> f32 { integer_to_odd_f32(x) }), F32),
-        // An integer that `f32` rounds is far past the end of a float8.
+        (U64, BF16) => (map!(|x: u64| -> f32 { integer_to_odd_f32(x) }), F32),
+        // An integer that `f32` rounds is far past the end of a float8 or an `f16`.
         (_, F8E4M3 | F8E5M2 | F16 | BF16) => return next(isa, from, F32),
 
         (F32, F64) => (plain!(f32 => f64), to),

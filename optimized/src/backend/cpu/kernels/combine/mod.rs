@@ -72,8 +72,8 @@ pub(in crate::backend::cpu) fn kernel(
         DType::U16 => all_four!(u16, u16),
         DType::U32 => all_four!(u32, u32),
         DType::U64 => all_four!(u64, u64),
-        DType::F16 => all_four!(Half<f16>, Half<f16>),
-        DType::BF16 => all_four!(Half<bf16>, Half<bf16>),
+        DType::F16 => all_four!(Half<f16, 0x3ff>, Half<f16, 0x3ff>),
+        DType::BF16 => all_four!(Half<bf16, 0x7f>, Half<bf16, 0x7f>),
         DType::F32 => all_four!(f32, f32),
         DType::F64 => all_four!(f64, f64),
         DType::Complex64 => entry!([f32; 2], ADD),
@@ -198,17 +198,23 @@ impl<T: Number, const REDUCTION: u8, const LANES: usize> Combine<T, REDUCTION, L
                 } else {
                     src
                 };
-                while left >= 2 * LANES as isize {
+                // The last vector overlaps the one before, so it is worked out first.
+                let back = left - LANES as isize;
+                let end = dst.offset(back * Self::WIDTH);
+                let last = T::combine::<V, REDUCTION, LANES>(
+                    Self::read(end),
+                    Self::read(values.offset(back * columns.src)),
+                );
+                while left > 2 * LANES as isize {
                     Self::apply::<V, LANES>(dst, Self::read(values));
                     Self::apply::<V, LANES>(dst.add(VECTOR), Self::read(values.offset(step)));
                     (dst, values) = (dst.add(2 * VECTOR), values.offset(2 * step));
                     left = isa::opaque(left - 2 * LANES as isize);
                 }
-                if left >= LANES as isize {
+                if left > LANES as isize {
                     Self::apply::<V, LANES>(dst, Self::read(values));
-                    (dst, left) = (dst.add(VECTOR), left - LANES as isize);
                 }
-                src = src.offset((columns.len as isize - left) * columns.src);
+                return end.cast::<[T::Bits; LANES]>().write_unaligned(last);
             }
             while left > 0 {
                 Self::apply::<V, 1>(dst, Self::read(src));

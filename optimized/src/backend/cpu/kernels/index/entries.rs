@@ -1,7 +1,7 @@
 //! Turns the entries of integer arrays into byte offsets.
 //!
-//! Unless an array is [settled](EntryRange::Settled), each entry is read once, and its offset is kept only if that very
-//! value is in range. So an array that another thread changes never leads outside `x` (F6).
+//! Each entry is read once, and its offset is used only if that very value is in range. So an array that another thread changes
+//! never leads outside `x` (F6).
 
 use std::cell::Cell;
 use std::hint::select_unpredictable;
@@ -14,11 +14,11 @@ use crate::backend::cpu::isa::{self, Entry, InstructionSet, Vector, VectorKernel
 use crate::plan::{Axis, EntryRange, Lookup};
 
 pub(in crate::backend::cpu) trait Integer:
-    Copy + Into<i128> + Sync
+    Copy + Ord + Into<i128> + Sync
 {
 }
 
-impl<T: Copy + Into<i128> + Sync> Integer for T {}
+impl<T: Copy + Ord + Into<i128> + Sync> Integer for T {}
 
 /// The instance of a generic function for the entries of an array.
 macro_rules! for_entries {
@@ -52,26 +52,26 @@ pub(in crate::backend::cpu) struct Term {
     drops: Cell<bool>,
 }
 
-/// Sets the offsets of a table from an array if it `is_first`, or else adds to them. Says whether it dropped any.
+/// Sets the offsets of a table from an array if it `is_first`, or else adds to them. Says whether any entry is out of range.
 ///
-/// `axes` have the table as their destination, and the entries as their source. If `all_settled`, no array of the table
-/// needs its entries checked.
+/// `axes` have the table as their destination, and the entries as their source. If it `is_hopeful`, a negative entry is out of
+/// range too, and the table is of no use after one. Otherwise that position is dropped.
 ///
 /// # Safety
-/// The entries are readable, and are as `lookup` says. The table has room for [`SPLAT`] offsets more.
+/// The entries are readable, and the table has an offset for each, in row-major order, and room for [`SPLAT`] more.
 pub(in crate::backend::cpu) unsafe fn add_term(
     (table, entries): (*mut isize, *const u8),
     axes: &[Axis],
     (lookup, dtype): (Lookup, DType),
-    [is_first, all_settled]: [bool; 2],
+    [is_first, is_hopeful]: [bool; 2],
     isa: InstructionSet,
 ) -> bool {
-    fn kernel<T: Integer>(term: &Term, all_settled: bool, isa: InstructionSet) -> Entry<Term> {
+    fn kernel<T: Integer>(term: &Term, is_hopeful: bool, isa: InstructionSet) -> Entry<Term> {
         // Any vector unit can multiply 32-bit numbers.
         let is_narrow = i32::try_from(term.extent).is_ok() && i32::try_from(term.stride).is_ok();
         match (
             is_narrow && term.columns.src == size_of::<T>() as isize,
-            all_settled,
+            is_hopeful,
         ) {
             (true, true) => isa.entry::<Contiguous<T, true>>(),
             (true, false) => isa.entry::<Contiguous<T, false>>(),
@@ -103,7 +103,7 @@ pub(in crate::backend::cpu) unsafe fn add_term(
         is_first,
         drops: Cell::new(false),
     };
-    let add = for_entries!(dtype, kernel)(&term, all_settled, isa);
+    let add = for_entries!(dtype, kernel)(&term, is_hopeful, isa);
     // SAFETY: these are blocks of the entries, and of the table in ascending order.
     axes::for_each_offset(outer, |to, from| unsafe {
         add(table.byte_offset(to).cast(), entries.offset(from), &term)
@@ -114,13 +114,13 @@ pub(in crate::backend::cpu) unsafe fn add_term(
 impl Term {
     /// `before`, moved by `entry`, and whether that is out of range. It is `NARROW` if the extent and the stride fit 32 bits.
     #[inline(always)]
-    fn added<const NARROW: bool, const SETTLED: bool>(
+    fn added<const NARROW: bool, const HOPEFUL: bool>(
         [extent, wrap, stride]: [isize; 3],
         before: isize,
         entry: impl Integer,
     ) -> (isize, bool) {
         let entry = entry.into() as i64;
-        let steps = if SETTLED || entry >= 0 {
+        let steps = if HOPEFUL || entry >= 0 {
             entry
         } else {
             entry.wrapping_add(wrap as i64)
@@ -134,8 +134,8 @@ impl Term {
         };
         let sum = before.wrapping_add(narrowed(steps as isize).wrapping_mul(narrowed(stride)));
         // An extent of -1 is that of a list of offsets, which may be any numbers.
-        let is_outside = !SETTLED && (NARROW || extent >= 0) && steps as u64 >= extent as u64;
-        let is_dropped = !SETTLED && (is_outside | (before == DROPPED));
+        let is_outside = (NARROW || extent >= 0) && steps as u64 >= extent as u64;
+        let is_dropped = !HOPEFUL && (is_outside | (before == DROPPED));
         (select_unpredictable(is_dropped, DROPPED, sum), is_outside)
     }
 
@@ -150,7 +150,7 @@ pub(in crate::backend::cpu) const SPLAT: usize = 4;
 
 /// # Safety
 /// The term's rows and columns are in the entries and in the table, which has room for [`SPLAT`] more.
-unsafe fn one_by_one<T: Integer, const SETTLED: bool>(
+unsafe fn one_by_one<T: Integer, const HOPEFUL: bool>(
     table: *mut u8,
     entries: *const u8,
     term: &Term,
@@ -162,16 +162,17 @@ unsafe fn one_by_one<T: Integer, const SETTLED: bool>(
         ..
     } = *term;
     let (table, numbers, mut drops) = (table.cast::<isize>(), term.numbers(), false);
-    // SAFETY: each is an entry, and its offset. A splat runs on into later rows, or the room after them.
+    // SAFETY: each is an entry, and its offset.
     unsafe {
         let mut added = |before, row: usize, column: usize| {
             let entry = entries.offset(row as isize * rows.src + column as isize * columns.src);
             let (offset, is_outside) =
-                Term::added::<false, SETTLED>(numbers, before, entry.cast::<T>().read_unaligned());
+                Term::added::<false, HOPEFUL>(numbers, before, entry.cast::<T>().read_unaligned());
             drops |= is_outside;
             offset
         };
         if is_first && columns.src == 0 {
+            // A splat runs on into later rows, or the room after them.
             for row in 0..rows.len {
                 let (splat, offsets) = ([added(0, row, 0); SPLAT], table.add(row * columns.len));
                 offsets.cast::<[isize; SPLAT]>().write(splat);
@@ -194,9 +195,9 @@ unsafe fn one_by_one<T: Integer, const SETTLED: bool>(
 }
 
 /// For a narrow term whose columns are contiguous.
-struct Contiguous<T, const SETTLED: bool>(PhantomData<T>);
+struct Contiguous<T, const HOPEFUL: bool>(PhantomData<T>);
 
-impl<T: Integer, const SETTLED: bool> VectorKernel for Contiguous<T, SETTLED> {
+impl<T: Integer, const HOPEFUL: bool> VectorKernel for Contiguous<T, HOPEFUL> {
     type Args = Term;
 
     #[inline(always)]
@@ -210,7 +211,7 @@ impl<T: Integer, const SETTLED: bool> VectorKernel for Contiguous<T, SETTLED> {
         // SAFETY: each is an entry, and its offset.
         unsafe {
             if const { !V::IN_GROUPS } {
-                return one_by_one::<T, SETTLED>(table, entries, term);
+                return one_by_one::<T, HOPEFUL>(table, entries, term);
             }
             let (table, numbers, mut drops) = (table.cast::<isize>(), term.numbers(), 0u64);
             for row in 0..rows.len {
@@ -219,7 +220,7 @@ impl<T: Integer, const SETTLED: bool> VectorKernel for Contiguous<T, SETTLED> {
                 for at in 0..columns.len {
                     let before = if is_first { 0 } else { *offsets.add(at) };
                     let entry = entries.add(at).read_unaligned();
-                    let (offset, is_outside) = Term::added::<true, SETTLED>(numbers, before, entry);
+                    let (offset, is_outside) = Term::added::<true, HOPEFUL>(numbers, before, entry);
                     (*offsets.add(at), drops) = (offset, drops | u64::from(is_outside));
                 }
             }

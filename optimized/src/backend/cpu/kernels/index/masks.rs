@@ -3,8 +3,6 @@
 //! The mask is read once, so the number of its true entries is the number that is later listed, whatever another thread
 //! does to it (F6). Any stretch of them can be listed by itself.
 
-use std::slice;
-
 use crate::Result;
 use crate::backend::cpu::axes::{self, Axes};
 use crate::backend::cpu::isa::{self, InstructionSet, Vector, VectorKernel};
@@ -48,6 +46,11 @@ pub(in crate::backend::cpu) unsafe fn stretch_bits<V: Vector>(
         if stride == 1 && len == STRETCH {
             for at in (0..STRETCH).step_by(V::BYTES) {
                 bits |= V::load(first.add(at)).nonzero_bytes() << at;
+            }
+        } else if stride == 1 && len >= 8 {
+            // The last eight overlap those before.
+            for at in (0..len).step_by(8).map(|at| at.min(len - 8)) {
+                bits |= isa::nonzero_bytes(first.add(at).cast::<[u8; 8]>().read()) << at;
             }
         } else if stride == 0 {
             bits = u64::from(*first != 0).wrapping_neg() >> (STRETCH - len);
@@ -129,32 +132,8 @@ impl PackedMask {
     /// The mask has those, and `list` has room for [`OVERRUN`] more.
     pub unsafe fn list(&self, first: usize, len: usize, list: *mut isize, isa: InstructionSet) {
         debug_assert!(len > 0 && first + len <= self.count);
-        let (outer, row) = axes::split_inner(&self.axes);
-        let stride = if outer.is_empty() { row.dst } else { 1 };
         // SAFETY: the kernel reads this mask, and writes that list.
-        let list = unsafe {
-            isa.entry::<List>()(
-                list.cast(),
-                (&raw const *self).cast(),
-                &(first, len, stride),
-            );
-            slice::from_raw_parts_mut(list, len)
-        };
-        if outer.is_empty() {
-            return;
-        }
-        // The list holds the numbers of the entries, which ascend.
-        let (mut row_end, mut origin) = (0, 0isize);
-        for entry in list {
-            if *entry >= row_end {
-                let number = *entry as usize / row.len;
-                let row_start = (number * row.len) as isize;
-                row_end = row_start + row.len as isize;
-                origin = (axes::offsets_of(outer, number).0)
-                    .wrapping_sub(row_start.wrapping_mul(row.dst));
-            }
-            *entry = origin.wrapping_add(entry.wrapping_mul(row.dst));
-        }
+        unsafe { isa.entry::<List>()(list.cast(), (&raw const *self).cast(), &(first, len)) }
     }
 }
 
@@ -219,14 +198,14 @@ static PLACES: [[u8; 8]; 256] = {
     places
 };
 
-/// Lists the numbers of some true entries of a [`PackedMask`], times a stride.
+/// Lists the offsets of some true entries of a [`PackedMask`].
 struct List;
 
 impl VectorKernel for List {
-    type Args = (usize, usize, isize);
+    type Args = (usize, usize);
 
     #[inline(always)]
-    unsafe fn run<V: Vector>(list: *mut u8, packed: *const u8, &(first, len, stride): &Self::Args) {
+    unsafe fn run<V: Vector>(list: *mut u8, packed: *const u8, &(first, len): &Self::Args) {
         const FEW: usize = 4;
 
         // SAFETY: `PackedMask::list` passes its own.
@@ -244,36 +223,71 @@ impl VectorKernel for List {
         }
         let (mut bits, mut listed) = (packed.words[number], 0);
         (0..skipped).for_each(|_| bits &= bits - 1);
-        loop {
-            let (count, start) = (
-                bits.count_ones() as usize,
-                ((number * STRETCH) as isize).wrapping_mul(stride),
+        let (outer, row) = axes::split_inner(&packed.axes);
+        let (stride, sets) = (row.dst, row.len.min(STRETCH).div_ceil(8));
+        // The numbers of the entries in a row, the offset of its first, and how many rows follow it at even steps.
+        let (mut entries, mut origin, mut rows_left, rows) =
+            (0..0, 0isize, 0, axes::split_inner(outer).1);
+        while listed < len {
+            if bits == 0 {
+                number += 1;
+                bits = packed.words[number];
+            }
+            let (base, lowest) = (
+                number * STRETCH,
+                number * STRETCH + bits.trailing_zeros() as usize,
             );
+            if lowest >= entries.end && bits != 0 {
+                if lowest < entries.end + row.len && rows_left > 0 {
+                    entries = entries.end..entries.end + row.len;
+                    (origin, rows_left) = (origin + rows.dst, rows_left - 1);
+                } else {
+                    let before = lowest / row.len;
+                    entries = before * row.len..(before + 1) * row.len;
+                    (origin, rows_left) = (
+                        axes::offsets_of(outer, before).0,
+                        rows.len - 1 - before % rows.len,
+                    );
+                }
+            }
+            // The part of the word that is in this row, and the offset of its lowest bit.
+            let (mut part, mut start) = (
+                bits,
+                origin
+                    .wrapping_add((base.wrapping_sub(entries.start) as isize).wrapping_mul(stride)),
+            );
+            if (base < entries.start || base + STRETCH > entries.end) && bits != 0 {
+                part &= u64::MAX >> (base + STRETCH).saturating_sub(entries.end);
+                bits ^= part;
+                if base < entries.start {
+                    (part, start) = (part >> (entries.start - base), origin);
+                }
+            } else {
+                bits = 0;
+            }
+            let count = part.count_ones() as usize;
             // SAFETY: fewer than `len` are listed so far, and a word writes less than the overrun.
             unsafe {
                 let mut next = list.add(listed);
                 if count <= FEW {
                     for at in 0..FEW {
                         *next.add(at) = start
-                            .wrapping_add((bits.trailing_zeros() as isize).wrapping_mul(stride));
-                        bits &= bits.wrapping_sub(1);
+                            .wrapping_add((part.trailing_zeros() as isize).wrapping_mul(stride));
+                        part &= part.wrapping_sub(1);
                     }
                 } else {
-                    for (number, set) in bits.to_le_bytes().into_iter().enumerate() {
+                    unrolled!(number in [0 1 2 3 4 5 6 7] if number < sets {
+                        let set = (part >> (8 * number)) as u8;
                         let start = start.wrapping_add((8 * number as isize).wrapping_mul(stride));
                         for (at, place) in PLACES[usize::from(set)].into_iter().enumerate() {
                             *next.add(at) =
                                 start.wrapping_add(isize::from(place).wrapping_mul(stride));
                         }
                         next = next.add(set.count_ones() as usize);
-                    }
+                    });
                 }
             }
-            (number, listed) = (number + 1, listed + count);
-            if listed >= len {
-                return;
-            }
-            bits = packed.words[number];
+            listed += count;
         }
     }
 }

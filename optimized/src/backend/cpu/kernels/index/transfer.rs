@@ -17,6 +17,9 @@ use crate::plan::{Axis, Direction};
 
 /// The most bytes in an item that a copier would not move faster.
 pub(in crate::backend::cpu) const WIDEST: usize = 2 << 10;
+/// A table is replayed for each item of a block that has no more.
+pub(in crate::backend::cpu) const FEW_ITEMS: usize = 8;
+
 const GROUP: usize = 4;
 
 /// What a dropped position reads.

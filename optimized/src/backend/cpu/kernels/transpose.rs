@@ -2,9 +2,6 @@
 //!
 //! [`permute`](super::permute) does these too, but this needs no tables and little planning, and writes whole lines.
 
-mod triples;
-
-use self::triples::Triples;
 use super::before_store;
 use super::loops::{Loops, Offsets, Tile};
 use crate::backend::cpu::isa::{self, Entry, InstructionSet, LANE, LINE, PermuteKernel, Permutes};
@@ -17,8 +14,6 @@ pub(in crate::backend::cpu) struct Transpose {
     pub loops: Loops,
     /// From one row of a tile to the next, and from one run to the next.
     between: Offsets,
-    /// The length of the axis that is contiguous in the source.
-    rows: usize,
     /// Whether a row of a tile is a line, even where that takes two vectors.
     fills_lines: bool,
     /// Whether it stores past the caches, if the destination starts on a line. Then no two tiles overlap.
@@ -42,20 +37,8 @@ impl Transpose {
             .iter()
             .position(|axis| axis.src.unsigned_abs() == width)?;
         let mut down = outer[index];
-        let (entry, rows, choices) = match width {
-            3 if isa.has_masks() || down.len < 2 * triples::ROWS => return None,
-            3 => (
-                isa.lane_entry::<Triples>(),
-                triples::ROWS,
-                [triples::COLUMNS; 2],
-            ),
-            _ => (
-                entry(isa, width),
-                LANE / width,
-                [LINE / width, isa.vector_bytes() / width],
-            ),
-        };
-        self.entry = Some(entry?);
+        self.entry = Some(entry(isa, width)?);
+        let (rows, choices) = (LANE / width, [LINE / width, isa.vector_bytes() / width]);
         // Tiles that overlap do some work twice. Whole lines are worth an eighth of that, and having no tables three quarters.
         let [wide, narrow] = choices.map(|columns| across.len.next_multiple_of(columns));
         let columns = choices[usize::from(across.len < choices[0] || wide > narrow + narrow / 8)];
@@ -68,19 +51,12 @@ impl Transpose {
             down.flip(&mut self.loops.first.dst, &mut self.loops.first.src);
         }
         self.loops.add(Offsets::of(across), across.len, columns);
-        self.loops.add(
-            Offsets {
-                output: 1,
-                ..Offsets::of(down)
-            },
-            down.len,
-            rows,
-        );
+        self.loops.add(Offsets::of(down), down.len, rows);
         for &axis in outer[..index].iter().chain(&outer[index + 1..]) {
             self.loops.add(Offsets::of(axis), axis.len, 1);
         }
         self.loops.finish();
-        (self.between.dst, self.between.src, self.rows) = (down.dst, across.src, down.len);
+        (self.between.dst, self.between.src) = (down.dst, across.src);
         self.fills_lines = columns * width == LINE;
         self.streams = stream
             && self.fills_lines
