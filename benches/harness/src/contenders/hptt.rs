@@ -1,4 +1,6 @@
 //! HPTT, which permutes whole tensors of floats. Like ours, its plan is made on every call.
+//!
+//! `.cargo/config.toml` switches its vector kernels on.
 
 use hptt::{MemoryOrder, transpose_f32, transpose_f64};
 

@@ -8,6 +8,7 @@ mod candle;
 mod hptt;
 mod loops;
 mod ndarray;
+mod onednn;
 mod plain_copy;
 #[cfg(feature = "heavy-peers")]
 mod strided;
@@ -208,6 +209,10 @@ pub const PEERS: &[Contender] = &[
     Contender {
         name: "ndarray",
         prepare: ndarray::dynamic,
+    },
+    Contender {
+        name: "oneDNN",
+        prepare: onednn::prepare,
     },
     #[cfg(feature = "heavy-peers")]
     Contender {
