@@ -1,6 +1,7 @@
 """Measures every figure of docs/performance.md, and writes the tables and charts there.
 
-Run it from the repository root, on an idle machine. The full reports stay in target/comparison.
+Run it from the repository root, on an idle machine. It installs the Python package in the first interpreter that it is
+given. The full reports stay in target/comparison.
 """
 
 import argparse
@@ -8,103 +9,132 @@ import os
 import re
 import shutil
 import subprocess
-import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 MANUAL = Path("docs/performance.md")
-OUT = Path("target/comparison")
+OUT = Path("target/comparison").resolve()
 PROGRAM = "target/release/setitem-benches"
 # PyTorch's threads then sleep between calls, as setitem's do.
 SLEEPING = {"OMP_WAIT_POLICY": "passive", "KMP_BLOCKTIME": "0"}
 # glibc then keeps freed memory. Faulting in 200 MB for each contender takes longer than timing it.
 REUSING = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 33)}
+AVX2 = {"SETITEM_MAX_ISA": "avx2"}
+C_LIBRARY = {"PKG_CONFIG_PATH": str(OUT / "c/lib/pkgconfig"), "PADDLE_EXTENSION_DIR": str(OUT / "operator")}
 
 
 @dataclass
-class Part:
-    """One run of the benchmark. A part without a title has no lines in the summary."""
+class Workloads:
+    """One run of the Rust benchmark. One without a title has no lines in the summary."""
 
     title: str
-    workloads: str
+    file: str
     options: str
     libraries: str = ""
     environment: dict[str, str] = field(default_factory=dict)
 
+    def command(self, name: str, interpreters: dict[str, str]) -> list[str]:
+        command = [PROGRAM, *self.options.split(), f"--out={OUT / name}"]
+        command += [f"benches/workloads/{self.file}.json"] if self.file else []
+        return command + [f"--python={library}={interpreters[library]}" for library in self.libraries.split()]
+
+
+@dataclass
+class Script:
+    """A program whose output ends with a Markdown table, the rows of which go into the manual's `block`."""
+
+    block: str
+    line: str
+    environment: dict[str, str] = field(default_factory=dict)
+
+    def command(self, name: str, interpreters: dict[str, str]) -> list[str]:
+        return [word.format_map(interpreters) for word in self.line.split()]
+
 
 TENSORS = "numpy torch paddle"
-PACED = "--paced --peers ndarray --threads all --rounds 1"
+SWEEP = "--sweep 200 --count 200 --peers ndarray --rounds 3"
 # In about one round in eight, a contender on two threads runs no faster than on one. So short workloads take several.
-PARTS = {
-    "slices": Part("Slices", "slices", "--rounds 5", TENSORS),
-    "paced": Part("Slices, paced", "slices", PACED, TENSORS, SLEEPING),
-    "spinning": Part("Paced, PyTorch spinning", "slices", PACED, "numpy torch"),
-    "variants": Part("Other shapes", "variants", "--threads all --rounds 5"),
-    "sweep": Part("Random layouts", "", "--sweep 100 --count 200 --peers ndarray --threads all --rounds 4"),
-    "loops": Part("Arrays, masks, gradients", "loops", "--peers loop --threads one --rounds 5"),
-    "arrays": Part("Arrays in models", "arrays", "--no-peers --threads all --rounds 3", "numpy torch"),
-    "images": Part("Images", "images", "--no-peers --threads all --rounds 5", "cv2"),
-    "permutations": Part("Permutations of 200 MB", "permutations", "--no-peers --threads all --rounds 1", "", REUSING),
-    "large": Part("Scaled float8, out of cache", "float8_large", "--no-peers --threads all --rounds 3", "", REUSING),
-    "updates": Part("", "updates", "--threads all --rounds 3", "numpy torch"),
-    "curve": Part("", "", "--curve --threads all --rounds 1", "", REUSING),
+PARTS: dict[str, Workloads | Script] = {
+    "volume": Script("programs", "{torch} examples/python/volume.py --rounds 5"),
+    "quantize": Script("programs", "{torch} examples/python/quantize.py --rounds 5"),
+    "decode": Script("programs", "{torch} examples/python/decode.py --rounds 5"),
+    "scaling": Script("scaling", "{torch} python/benches/scaling.py"),
+    "small_calls": Script("python", "{torch} python/benches/small_calls.py"),
+    "listed": Script("python", "{torch} python/benches/workloads.py"),
+    "chunked": Script("python", "{torch} python/benches/chunked.py"),
+    "operations": Script("operations", "{torch} python/benches/sweep.py 200 --worst 100"),
+    "slices": Workloads("Listed workloads", "slices", "--threads all --rounds 5", TENSORS),
+    "paced": Workloads(
+        "The same, paced", "slices", "--paced --peers ndarray --threads all --rounds 1", TENSORS, SLEEPING
+    ),
+    "sweep": Workloads("Random layouts", "", SWEEP),
+    "sweep_avx2": Workloads("The same, with AVX2", "", SWEEP, "", AVX2),
+    "loops": Workloads("Arrays, masks, gradients", "loops", "--peers loop --threads one --rounds 5"),
+    "loops_avx2": Workloads("The same, with AVX2", "loops", "--peers loop --threads one --rounds 5", "", AVX2),
+    "updates": Workloads("Reductions, scales, padding", "updates", "--threads all --rounds 3", "numpy torch"),
+    "images": Workloads("Images", "images", "--no-peers --threads all --rounds 5", "cv2"),
+    "reorders": Workloads("Blocked layouts, filters, patches", "reorders", "--peers oneDNN --threads all --rounds 5"),
+    "permutations": Workloads(
+        "Permutations of 200 MB", "permutations", "--peers HPTT --threads all --rounds 1", "", REUSING
+    ),
+    "curve": Workloads("", "", "--curve --threads all --rounds 1", "", REUSING),
+    "c_calls": Script("c", "c/benches/small"),
+    "paddle": Script("paddle", "{paddle} c/examples/paddle/workloads.py", C_LIBRARY),
 }
 
 
-def output(*command: str) -> str:
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+def output(*command: str, environment: dict[str, str] | None = None) -> str:
+    variables = os.environ | (environment or {})
+    return subprocess.run(command, env=variables, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def measure(name: str, interpreters: dict[str, str], features: str) -> None:
-    part, began = PARTS[name], time.monotonic()
+def printed(name: str) -> Path:
+    return OUT / f"{name}.txt"
+
+
+def measure(name: str, interpreters: dict[str, str]) -> None:
+    print(name, flush=True)
+    part = PARTS[name]
     shutil.rmtree(OUT / name, ignore_errors=True)
-    options = part.options
-    if name == "permutations" and "hptt" in features:
-        options = options.replace("--no-peers", "--peers HPTT")
-    command = [PROGRAM, *options.split(), f"--out={OUT / name}"]
-    command += [f"benches/workloads/{part.workloads}.json"] if part.workloads else []
-    command += [f"--python={library}={interpreters[library]}" for library in part.libraries.split()]
-    subprocess.run(command, env=os.environ | part.environment, check=True)
-    seconds = f"{time.monotonic() - began:.0f}"
-    (OUT / name / "seconds").write_text(seconds)
-    print(f"{name} took {seconds} s", flush=True)
-
-
-def sections(name: str) -> list[tuple[str, str, str]]:
-    """The threads, the table and the summary of each section of a saved report."""
-    [report] = (OUT / name).glob("*.md")
-    return re.findall(r"(?ms)^## .*? on (one|all) threads?\n\n(.*?\n)\n(.*?\n)\n", report.read_text())
+    printed(name).write_text(output(*part.command(name, interpreters), environment=part.environment))
 
 
 def summary() -> str:
     lines = [
-        "| work | threads | speed against | workloads | mean | worst tenth | worst | behind in |",
+        "| work | threads | speed against | jobs | mean | worst tenth | worst | behind in |",
         "|---|---|---|--:|--:|--:|---|--:|",
     ]
     for name, part in PARTS.items():
-        title = part.title
-        for threads, _, means in sections(name) if title else []:
-            against = means.splitlines()[2:]
-            if any(line.startswith("| the fastest") for line in against):
-                against = [line for line in against if line.startswith(("| the fastest", "| plain copy"))]
-            for line in against:
-                lines.append(f"| {title} | {threads} {line}")
-                title = ""
+        if isinstance(part, Workloads) and (title := part.title):
+            [report] = (OUT / name).glob("*.md")
+            for threads, means in re.findall(
+                r"(?ms)^## .*? on (one|all) threads?\n\n.*?\n\n(.*?\n)\n", report.read_text()
+            ):
+                peers, copy = [], []
+                for line in means.splitlines()[2:]:
+                    (copy if line.startswith("| plain copy") else peers).append(line)
+                # The last line on peers is the one that has them all.
+                for line in peers[-1:] + copy:
+                    lines.append(f"| {title} | {threads} {line}")
+                    title = ""
     return "\n".join(lines) + "\n"
 
 
-def machine(interpreters: dict[str, str], features: str) -> str:
+def joined(names: Iterable[str]) -> str:
+    """The last table that each of these printed, under one head."""
+    tables = [re.findall(r"(?m)(?:^\|.*\n)+", printed(name).read_text())[-1].splitlines(True) for name in names]
+    return "".join(tables[0][:2] + [row for table in tables for row in table[2:]])
+
+
+def machine(interpreters: dict[str, str]) -> str:
     [processor] = re.findall(r"(?m)^Model name: +(.*)", output("lscpu"))
     versions = ", ".join(
         f"{library} {output(python, '-c', f'import {library}; print({library}.__version__)').strip()}"
         for library, python in interpreters.items()
     )
-    seconds = ", ".join(f"{name} {(OUT / name / 'seconds').read_text()}" for name in PARTS)
-    return (
-        f"Measured on {os.cpu_count()} cores of {processor}, with Rust {output('rustc', '-V').split()[1]} and "
-        f"{f'the features `{features}`' if features else 'no features'}; {versions}.\n"
-        f"Seconds for each part: {seconds}.\n"
-    )
+    rust = output("rustc", "-V").split()[1]
+    return f"Measured on {os.cpu_count()} cores of {processor}, with Rust {rust}, {versions}.\n"
 
 
 def publish(blocks: dict[str, str]) -> None:
@@ -119,20 +149,24 @@ def publish(blocks: dict[str, str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("python", help="an interpreter with NumPy, ml_dtypes, PyTorch and OpenCV")
-    parser.add_argument("paddle", help="an interpreter with NumPy, ml_dtypes and Paddle")
-    parser.add_argument("--features", default="", help="more peers: heavy-peers, hptt, or both with a comma")
+    parser.add_argument("python", help="an interpreter with the packages that docs/performance.md lists")
+    parser.add_argument("paddle", help="an interpreter with NumPy, ml_dtypes, setuptools and Paddle")
+    parser.add_argument("onednn", help="the path of libdnnl.so")
     parser.add_argument("--only", nargs="*", choices=PARTS, default=PARTS, help="keep the last run of the other parts")
     arguments = parser.parse_args()
     interpreters = dict.fromkeys(["numpy", "torch", "cv2"], arguments.python) | {"paddle": arguments.paddle}
-    output("cargo", "build", "--release", "--package=setitem-benches", f"--features={arguments.features}")
+    os.environ["ONEDNN"] = arguments.onednn
+    output("cargo", "build", "--release", "--package=setitem-benches", "--features=hptt")
+    output(arguments.python, "-m", "pip", "install", "--force-reinstall", "--no-deps", "./python")
+    output("c/install", str(OUT / "c"))
     for name in arguments.only:
-        measure(name, interpreters, arguments.features)
-    if missing := [name for name in PARTS if not (OUT / name / "seconds").exists()]:
+        measure(name, interpreters)
+    if missing := [name for name in PARTS if not printed(name).exists()]:
         print(f"{MANUAL} stays as it is until these parts have run: {' '.join(missing)}")
         return
-    [(_, updates, _)] = sections("updates")
-    publish({"summary": summary(), "updates": updates, "machine": machine(interpreters, arguments.features)})
+    scripts = {name: part.block for name, part in PARTS.items() if isinstance(part, Script)}
+    blocks = {block: joined(name for name in scripts if scripts[name] == block) for block in scripts.values()}
+    publish(blocks | {"summary": summary(), "machine": machine(interpreters)})
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 import zarr
-from timing import print_head, print_row
+from timing import print_head, print_row, print_summary
 
 from setitem import at
 
@@ -30,8 +30,8 @@ def stored(folder: str | None, **layout: Any) -> Callable[[], Any]:
     return make
 
 
-def compare(name: str, make: Callable[[], Any], index: Any, value: Any, rounds: int, around: Any) -> None:
-    """A `value` of None reads. `around` is the part of the array that is compared afterwards."""
+def compare(name: str, make: Callable[[], Any], index: Any, value: Any, rounds: int, around: Any) -> float:
+    """Our speed as a multiple of its own. A `value` of None reads. `x[around]` is compared afterwards."""
     best, results = [math.inf, math.inf], [None, None]
     for _ in range(rounds):
         for which, wrap in enumerate([at, lambda x: x]):
@@ -42,6 +42,7 @@ def compare(name: str, make: Callable[[], Any], index: Any, value: Any, rounds: 
             results[which] = read if value is None else x[around]
     assert np.array_equal(np.asarray(results[0]), np.asarray(results[1])), name
     print_row([name, 1e3 * best[0], 1e3 * best[1], f"{best[1] / best[0]:.2f}"])
+    return best[1] / best[0]
 
 
 def main() -> None:
@@ -49,6 +50,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     rounds, corner = parser.parse_args().rounds, np.s_[:2048, :2048]
     print_head(["Zarr"], ["setitem, ms", "its own, ms", "× its own"])
+    on_zarr = []
     with tempfile.TemporaryDirectory() as folder:
         for where, place in ("in memory", None), ("on disk", folder):
             for kind, layout in [
@@ -57,16 +59,21 @@ def main() -> None:
                 ("shards", {"chunks": (128, 128), "shards": (1024, 1024)}),
             ]:
                 make, region = stored(place, **layout), np.s_[100:2000, 100:2000]
-                compare(f"write a region of {kind}, {where}", make, region, -VALUES[region], rounds, corner)
-                compare(f"read a region of {kind}, {where}", make, region, None, rounds, corner)
+                for verb, value in ("write", -VALUES[region]), ("read", None):
+                    on_zarr.append(compare(f"{verb} a region of {kind}, {where}", make, region, value, rounds, corner))
         make = stored(folder, shape=(8192, 8192), shards=(8192, 8192), chunks=(256, 256))
-        compare("one element into a shard of 256 MiB", make, (5, 7), 1, rounds, corner)
+        on_zarr.append(compare("one element into a shard of 256 MiB", make, (5, 7), 1, rounds, corner))
 
     print_head(["Dask, building the graph"], ["setitem, ms", "its own, ms", "× its own"])
     ten = np.s_[99::-1, 5], np.arange(100)
-    compare("ten chunks out of 250,000", lambda: da.zeros((5000, 5000), chunks=10), *ten, 1, np.s_[:110, :10])
     planes = (300, 1000, 1000), (1, -1, -1)
-    compare("a plane over 300 chunks", lambda: da.zeros(planes[0], chunks=planes[1]), ..., VALUES[:1000, :1000], 1, -1)
+    on_dask = [
+        compare("ten chunks out of 250,000", lambda: da.zeros((5000, 5000), chunks=10), *ten, 1, np.s_[:110, :10]),
+        compare(
+            "a plane over 300 chunks", lambda: da.zeros(planes[0], chunks=planes[1]), ..., VALUES[:1000, :1000], 1, -1
+        ),
+    ]
+    print_summary({"Zarr, beside its own calls": on_zarr, "Building a Dask graph, beside its own call": on_dask})
 
 
 if __name__ == "__main__":

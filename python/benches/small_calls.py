@@ -4,13 +4,12 @@ python python/benches/small_calls.py [--rounds N] [--only TEXT]
 """
 
 import argparse
-import statistics
 import timeit
 from typing import Any
 
 import numpy as np
 import torch
-from timing import best_seconds, print_head, print_row
+from timing import best_seconds, print_head, print_row, print_summary
 
 import setitem
 
@@ -112,10 +111,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=100)
     parser.add_argument("--only", default="", help="only the calls that have this text")
-    options, everything = parser.parse_args(), []
+    options, groups = parser.parse_args(), dict[str, list[float]]()
     for library in "NumPy", "PyTorch":
         print_head([f"small calls on {library}"], ["setitem, µs", "its own, µs", "× its own"])
-        ratios = []
+        ratios = groups[f"Small calls, beside {library}'s own"] = []
         for pair in pairs(library):
             if options.only in pair[0]:
                 assert outcome(pair[0], library) == outcome(pair[1], library), pair
@@ -124,12 +123,7 @@ def main() -> None:
                 ratios.append(theirs / ours)
                 name = "64 tensors into a batch" if pair[0] is SEQUENCES else f"`{pair[0].removeprefix('result = ')}`"
                 print_row([name, 1e6 * ours, 1e6 * theirs, f"{ratios[-1]:.2f}"])
-        if ratios:
-            print_row(["geometric mean", "", "", f"{statistics.geometric_mean(ratios):.2f}"])
-            print_row(["least", "", "", f"{min(ratios):.2f}"])
-        everything += ratios
-    print_head(["small calls"], ["count", "geometric mean, × the library's own"])
-    print_row(["all", len(everything), f"{statistics.geometric_mean(everything):.2f}"])
+    print_summary(groups)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 """What the benchmarks share: taking turns, and printing a table."""
 
 import math
+import statistics
 import timeit
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 
 def best_seconds(timers: Sequence[timeit.Timer], rounds: int, batch_seconds: float) -> list[float]:
@@ -27,3 +28,12 @@ def print_head(text: Sequence[str], figures: Sequence[str]) -> None:
     print()
     print_row([*text, *figures])
     print("|" + "---|" * len(text) + "--:|" * len(figures))
+
+
+def print_summary(ratios: Mapping[str, Sequence[float]]) -> None:
+    """The last table of a benchmark: a row for each group of our speeds, as multiples of a peer's."""
+    print_head(["work"], ["jobs", "mean", "worst tenth", "worst", "behind in"])
+    for group, each in ratios.items():
+        if each := sorted(each):
+            figures = statistics.geometric_mean(each), each[(len(each) - 1) // 10], each[0]
+            print_row([group, len(each), *(f"{ratio:.2f}" for ratio in figures), sum(ratio < 1 for ratio in each)])

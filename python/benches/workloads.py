@@ -6,14 +6,13 @@ python python/benches/workloads.py [--rounds N] [--only TEXT] [FILE...]
 import argparse
 import json
 import math
-import statistics
 import sys
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from timing import print_head, print_row
+from timing import print_head, print_row, print_summary
 
 from setitem import assign_within, at
 
@@ -78,20 +77,15 @@ def main() -> None:
     options = parser.parse_args()
     peers.PREPARE["setitem"] = with_setitem
     peers.set_threads("torch", 1)
-    everything = []
+    ratios = []
     for file in options.files:
         print_head([file.name], ["setitem, µs", "NumPy, µs", "PyTorch, µs", "× the faster"])
-        ratios = []
         for workload in json.loads(file.read_text("utf-8-sig")):
             if options.only in workload["name"]:
                 ours, *theirs = microseconds(task_of(workload), options.rounds).values()
                 ratios.append(min(theirs) / ours)
                 print_row([f"`{workload['name']}`", ours, *theirs, f"{ratios[-1]:.2f}"])
-        if ratios:
-            print_row(["geometric mean", "", "", "", f"{statistics.geometric_mean(ratios):.2f}"])
-        everything += ratios
-    print_head(["workloads"], ["count", "geometric mean, × the faster"])
-    print_row(["all", len(everything), f"{statistics.geometric_mean(everything):.2f}"])
+    print_summary({"Listed workloads, beside the faster of NumPy and PyTorch": ratios})
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ operators, called through Paddle's dispatcher. A result that is not NumPy's has 
 
 import json
 import math
-import statistics
 import sys
 import timeit
 from collections.abc import Callable
@@ -21,7 +20,7 @@ from setitem_paddle import from_scalars, set_value, set_value_
 ROOT = Path(__file__).resolve().parents[3]
 sys.path += [str(ROOT / "benches"), str(ROOT / "python" / "benches")]
 from indices import parse
-from timing import best_seconds, print_head, print_row
+from timing import best_seconds, print_head, print_row, print_summary
 
 OPERATORS: Any = paddle._C_ops
 Call = Callable[[], Any]
@@ -121,8 +120,7 @@ def main() -> None:
             print_row(
                 [f"`{workload['name']}`", ours, min(theirs), in_place[-1], our_copy, their_copy, out_of_place[-1]]
             )
-    for name, summary in ("geometric mean", statistics.geometric_mean), ("least", min):
-        print_row([name, "", "", summary(in_place), "", "", summary(out_of_place)])
+    print_summary({"In place, beside Paddle's own": in_place, "As an operator, beside Paddle's own": out_of_place})
 
 
 if __name__ == "__main__":

@@ -12,7 +12,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from jobs import Array, Job
+
+from .jobs import Array, Job
 
 PRELUDE = """
 #include <complex.h>
@@ -41,7 +42,12 @@ TYPES = {f"{sign}int{bits}": f"{sign}int{bits}_t" for sign in ["", "u"] for bits
     "complex64": "float complex",
     "complex128": "double complex",
 }
-COMBINE = {"add": "a + b", "multiply": "a * b", "minimum": "a < b || a != a ? a : b", "maximum": "a > b || a != a ? a : b"}
+COMBINE = {
+    "add": "a + b",
+    "multiply": "a * b",
+    "minimum": "a < b || a != a ? a : b",
+    "maximum": "a > b || a != a ? a : b",
+}
 
 
 class Loop:
@@ -57,7 +63,9 @@ class Loop:
         if job.value is None:
             dst, src = src, dst
         body = f"{opening} {self.statement(dst, src)} {closing}"
-        parameters = ", ".join(f"{TYPES.get(array.dtype.name, 'uint8_t')} *restrict p{at}" for at, array in enumerate(self.arrays))
+        parameters = ", ".join(
+            f"{TYPES.get(array.dtype.name, 'uint8_t')} *restrict p{at}" for at, array in enumerate(self.arrays)
+        )
         numbers = "".join(f"const long n{at} = n[{at}]; " for at in range(len(self.numbers)))
         self.text = f"(const long *n, {parameters}) {{ {numbers}{body} }}"
 
@@ -69,12 +77,18 @@ class Loop:
 
     def element(self, array: Array, positions: list[str]) -> str:
         self.arrays.append(array)
-        steps = [0 if extent == 1 else stride // array.itemsize for extent, stride in zip(array.shape, array.strides, strict=True)]
+        steps = [
+            0 if extent == 1 else stride // array.itemsize
+            for extent, stride in zip(array.shape, array.strides, strict=True)
+        ]
         terms = [f"{at} * {self.number(step)}" for at, step in zip(positions[::-1], steps[::-1], strict=False)]
         return f"p{len(self.arrays) - 1}[{' + '.join(terms) or 0}]"
 
     def loops(self, counters: list[str], extents: tuple[int, ...]) -> str:
-        return "".join(f"for (long {at} = 0; {at} < {self.number(extent)}; {at}++) " for at, extent in zip(counters, extents, strict=True))
+        return "".join(
+            f"for (long {at} = 0; {at} < {self.number(extent)}; {at}++) "
+            for at, extent in zip(counters, extents, strict=True)
+        )
 
     def nest(self) -> tuple[str, list[str], str]:
         """What goes before the statement, the position in each axis of `x`, and what goes after."""
@@ -121,7 +135,19 @@ def compiled(job: Job) -> Callable[[], Array | None] | None:
     loop = Loop(job)
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder, f"{job.name}.so")
-        command = ["cc", "-O3", "-march=native", "-ffp-contract=off", "-fno-math-errno", "-shared", "-fPIC", "-xc", "-", "-o", library]
+        command = [
+            "cc",
+            "-O3",
+            "-march=native",
+            "-ffp-contract=off",
+            "-fno-math-errno",
+            "-shared",
+            "-fPIC",
+            "-xc",
+            "-",
+            "-o",
+            library,
+        ]
         subprocess.run(command, input=f"{PRELUDE}void run{loop.text}", text=True, check=True)
         run = ctypes.CDLL(str(library)).run
     numbers = (ctypes.c_long * len(loop.numbers))(*loop.numbers)

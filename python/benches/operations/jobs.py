@@ -41,8 +41,14 @@ class Job:
             return f"{array.dtype}{list(array.shape)}{strides}".replace(" ", "")
 
         items = ", ".join(show(item) if isinstance(item, np.ndarray) else ":" for item in self.index)
-        others = [f"{name} {show(array)}" for name in ["value", "scale", "offset", "where"] if (array := getattr(self, name)) is not None]
-        return f"{self.operation} {self.form} {show(self.x)}[{items}] -> {self.dtype}{list(self.shape)} {' '.join(others)}"
+        others = [
+            f"{name} {show(array)}"
+            for name in ["value", "scale", "offset", "where"]
+            if (array := getattr(self, name)) is not None
+        ]
+        return (
+            f"{self.operation} {self.form} {show(self.x)}[{items}] -> {self.dtype}{list(self.shape)} {' '.join(others)}"
+        )
 
 
 class Drawer:
@@ -88,7 +94,9 @@ class Drawer:
         drawn[0] = True
         return self.laid_out(drawn.reshape(shape))
 
-    def selection(self, form: str, elements: float, repeats: bool) -> tuple[tuple[int, ...], tuple[Any, ...], tuple[int, ...]]:
+    def selection(
+        self, form: str, elements: float, repeats: bool
+    ) -> tuple[tuple[int, ...], tuple[Any, ...], tuple[int, ...]]:
         """The shape of `x`, an index, and the shape that it selects."""
         rank = 2 if form == "along" else self.random.randint(2 if form == "columns" else 1, 3)
         shape = self.extents(rank, elements)
@@ -111,17 +119,32 @@ class Drawer:
         if form == "points":
             side = math.isqrt(extent) + 1
             return (side, side, *shape[1:]), tuple(self.positions(part, side) for part in divmod(drawn[0], side)), shape
-        return (*shape[:axis], extent, *shape[axis + 1 :]), (*[slice(None)] * axis, self.positions(drawn[0], extent)), shape
+        return (
+            (*shape[:axis], extent, *shape[axis + 1 :]),
+            (*[slice(None)] * axis, self.positions(drawn[0], extent)),
+            shape,
+        )
 
     def dtypes(self, operation: str, scales: bool) -> tuple[np.dtype[Any], np.dtype[Any]]:
         """Those of the destination and the source."""
         pick = self.random.choice
         if scales:
             narrow = FLOAT8 + INTEGERS[:2]
-            return pick([(pick(FLOATS), pick(FLOATS + narrow))] + [(pick(narrow), pick(FLOATS))] * (operation not in REDUCTIONS))
+            return pick(
+                [(pick(FLOATS), pick(FLOATS + narrow))] + [(pick(narrow), pick(FLOATS))] * (operation not in REDUCTIONS)
+            )
         if self.random.random() < 0.25:
-            return pick([(pick(FLOATS), pick(FLOATS + INTEGERS))] + [(pick(INTEGERS), pick(INTEGERS))] * (operation in ("assign", "read")))
-        others = [] if operation in REDUCTIONS[1:] else COMPLEX if operation == "add" else [*COMPLEX, np.dtype(bool), FLOAT8[0]]
+            return pick(
+                [(pick(FLOATS), pick(FLOATS + INTEGERS))]
+                + [(pick(INTEGERS), pick(INTEGERS))] * (operation in ("assign", "read"))
+            )
+        others = (
+            []
+            if operation in REDUCTIONS[1:]
+            else COMPLEX
+            if operation == "add"
+            else [*COMPLEX, np.dtype(bool), FLOAT8[0]]
+        )
         dtype = pick(pick([FLOATS, INTEGERS + others]))
         return dtype, dtype
 
@@ -130,13 +153,23 @@ class Drawer:
         operation = pick(["assign", "assign", "read", "read", "where", "add", pick(REDUCTIONS[1:])])
         scales = operation not in ("where", "multiply") and self.random.random() < 0.2
         # Plain copies between slices have a sweep of their own.
-        forms = ["rows", "rows", "columns", "points", "along", "mask"] + ["slices"] * 2 * (scales or operation in REDUCTIONS)
+        forms = ["rows", "rows", "columns", "points", "along", "mask"] + ["slices"] * 2 * (
+            scales or operation in REDUCTIONS
+        )
         form = "slices" if operation == "where" else pick(forms)
         room, index, shape = self.selection(form, 10 ** self.random.uniform(*powers), operation != "assign")
         to, source = self.dtypes(operation, scales)
         # Products of ones stay ones, however often a job is repeated.
         values: list[float] = [1] if operation == "multiply" else [0, 0, 1, 2]
-        job = Job(self.name, operation, form, self.numbers(room, source if operation == "read" else to, [0, 1, 3]), index, shape, to)
+        job = Job(
+            self.name,
+            operation,
+            form,
+            self.numbers(room, source if operation == "read" else to, [0, 1, 3]),
+            index,
+            shape,
+            to,
+        )
         if operation != "read":
             job.value = self.numbers(pick([shape] * 3 + [self.broadcast(shape, 0.5), ()]), source, values)
         if operation == "where":

@@ -5,9 +5,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import setitem
 import torch
-from jobs import REDUCTIONS, Array, Job
+
+import setitem
+
+from .jobs import REDUCTIONS, Array, Job
 
 Call = Callable[[], Any]
 
@@ -17,7 +19,9 @@ def ours(job: Job) -> Call:
     if value is None:
         return partial(setitem.gather, x, index, dtype=job.dtype, scale=job.scale, offset=job.offset)
     if job.operation in REDUCTIONS:
-        return partial(setitem.accumulate, x, index, value, getattr(np, job.operation), scale=job.scale, offset=job.offset)
+        return partial(
+            setitem.accumulate, x, index, value, getattr(np, job.operation), scale=job.scale, offset=job.offset
+        )
     if job.where is not None:
         return partial(setitem.assign_where, x, job.where, value)
     if job.scale is not None:
@@ -68,15 +72,27 @@ def in_numpy(job: Job) -> Iterator[Call]:
 def tensor(array: Any) -> Any:
     if not isinstance(array, np.ndarray):
         return array
-    return torch.from_numpy(array.view(f"u{array.itemsize}") if array.itemsize <= 2 else array).view(getattr(torch, array.dtype.name))
+    return torch.from_numpy(array.view(f"u{array.itemsize}") if array.itemsize <= 2 else array).view(
+        getattr(torch, array.dtype.name)
+    )
 
 
 def in_torch(job: Job) -> Iterator[Call]:
     """A call raises where PyTorch lacks the dtype, or the stride."""
     x, value, scale, offset, where = map(tensor, [job.x, job.value, job.scale, job.offset, job.where])
     # It takes positions of other types only as masks, or not at all.
-    arrays = [item.astype("i8") if isinstance(item, np.ndarray) and item.dtype.name not in ("bool", "int32", "int64") else item for item in job.index]
-    index, axis, dtype, working = tuple(map(tensor, arrays)), len(arrays) - 1, getattr(torch, job.dtype.name), getattr(torch, working_type(job))
+    arrays = [
+        item.astype("i8")
+        if isinstance(item, np.ndarray) and item.dtype.name not in ("bool", "int32", "int64")
+        else item
+        for item in job.index
+    ]
+    index, axis, dtype, working = (
+        tuple(map(tensor, arrays)),
+        len(arrays) - 1,
+        getattr(torch, job.dtype.name),
+        getattr(torch, working_type(job)),
+    )
     is_list = job.form in ("rows", "columns")
 
     def converted(source: Any) -> Any:
@@ -102,7 +118,12 @@ def in_torch(job: Job) -> Iterator[Call]:
         if is_list or job.form == "along":
             yield lambda: (x.index_copy_ if is_list else x.scatter_)(axis, index[-1], whole())
     else:
-        function, name = {"add": (torch.add, "sum"), "multiply": (torch.mul, "prod"), "minimum": (torch.minimum, "amin"), "maximum": (torch.maximum, "amax")}[job.operation]
+        function, name = {
+            "add": (torch.add, "sum"),
+            "multiply": (torch.mul, "prod"),
+            "minimum": (torch.minimum, "amin"),
+            "maximum": (torch.maximum, "amax"),
+        }[job.operation]
         if job.form == "slices":
             yield lambda: function(x, converted(value), out=x)
         elif job.form == "mask":
@@ -110,6 +131,12 @@ def in_torch(job: Job) -> Iterator[Call]:
         elif job.form == "along":
             yield lambda: x.scatter_reduce_(axis, index[-1], whole(), name)
         elif is_list:
-            yield lambda: x.index_add_(axis, index[-1], whole()) if name == "sum" else x.index_reduce_(axis, index[-1], whole(), name)
+            yield (
+                lambda: (
+                    x.index_add_(axis, index[-1], whole())
+                    if name == "sum"
+                    else x.index_reduce_(axis, index[-1], whole(), name)
+                )
+            )
         elif name == "sum":
             yield lambda: x.index_put_(index, whole(), accumulate=True)

@@ -1,20 +1,23 @@
-"""Times random jobs of every operation in setitem, a plain loop, NumPy and PyTorch. It needs a C compiler."""
+"""Times random jobs of every operation in setitem, a plain loop, NumPy and PyTorch. It needs a C compiler.
+
+python python/benches/sweep.py SEED [--worst N]
+"""
 
 import argparse
 import contextlib
-import statistics
 import time
 import timeit
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 
-import idioms
-import loops
 import numpy as np
-import setitem
 import torch
-from jobs import Array, Drawer, Job
+from operations import idioms, loops
+from operations.jobs import Array, Drawer, Job
+from timing import print_summary
+
+import setitem
 
 # Below this, a job times the call, for which there is another benchmark.
 BULK = 10_000
@@ -63,7 +66,9 @@ def main() -> None:
     parser.add_argument("seed", type=int)
     parser.add_argument("--count", type=int, default=300)
     parser.add_argument("--number", type=int, nargs="+", help="only the jobs with these numbers")
-    parser.add_argument("--powers", type=float, nargs=2, default=(2, 7), help="the least and most elements, as powers of 10")
+    parser.add_argument(
+        "--powers", type=float, nargs=2, default=(2, 7), help="the least and most elements, as powers of 10"
+    )
     parser.add_argument("--threads", type=int, help="for setitem and PyTorch; the loop and NumPy have one")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--worst", type=int, default=0, help="list so many of the worst jobs")
@@ -73,24 +78,26 @@ def main() -> None:
         setitem.set_max_threads(arguments.threads)
         torch.set_num_threads(arguments.threads)
 
-    ratios, lines = defaultdict(list), []
+    groups = ["Writes", "Reads", "Reductions", "Scaled", "Under a mask", "All of those", "Under 10,000 elements"]
+    ratios, lines = {group: list[float]() for group in groups}, []
     for number in arguments.number or range(arguments.count):
         job = Drawer(arguments.seed, number).job(arguments.powers)
         times = seconds(job, arguments.rounds)
         ours = times.pop("setitem")
         ratio, is_bulk = min(times.values()) / ours, np.prod(job.x.shape if job.form == "mask" else job.shape) >= BULK
-        kind = "Scaled" if job.scale is not None else {"assign": "Writes", "read": "Reads", "where": "Under a mask"}.get(job.operation, "Reductions")
-        for group in [kind, "All"] if is_bulk else ["Small"]:
+        kind = (
+            "Scaled"
+            if job.scale is not None
+            else {"assign": "Writes", "read": "Reads", "where": "Under a mask"}.get(job.operation, "Reductions")
+        )
+        for group in [kind, "All of those"] if is_bulk else ["Under 10,000 elements"]:
             ratios[group].append(ratio)
         shown = " ".join(f"{name} {each / ours:.2f}" for name, each in times.items())
         lines += [(ratio, f"{job.name} {ours * 1e6:.0f} µs, {shown}: {job}")] * bool(is_bulk or arguments.number)
     for _, line in sorted(lines)[: arguments.worst]:
         print(line)
-    print("| jobs | count | mean | worst tenth | worst | under 0.7 |\n|---|--:|--:|--:|--:|--:|")
-    for group in ["Writes", "Reads", "Reductions", "Scaled", "Under a mask", "All", "Small"]:
-        if each := sorted(ratios[group]):
-            figures = " | ".join(f"{figure:.2f}" for figure in [statistics.geometric_mean(each), each[len(each) // 10], each[0]])
-            print(f"| {group} | {len(each)} | {figures} | {sum(ratio < 0.7 for ratio in each)} |")
+    print(f"{sum(ratio < 0.7 for ratio in ratios['All of those'])} jobs of {BULK} elements or more are under 0.7.")
+    print_summary(ratios)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""The jobs that `sweep.py` draws, and each contender's way to do them."""
