@@ -47,7 +47,7 @@ fn a_scatter_kernel_declares_its_form() {
     let source = include_str!("../../../c/examples/scatter.c");
     compiled(source).run(run).expect(0, &["a scatter in C"]);
     let faulty = compiled(&format!("#define FAULT\n{source}"));
-    faulty.run(run).expect(1, &["FAIL F5"]);
+    faulty.run(run).expect(1, &["FAIL S10 F5"]);
 }
 
 #[test]
