@@ -119,3 +119,23 @@ fn f6_more_than_2_to_the_40_positions_are_refused_before_any_is_read() {
     }
     assert!(!data.contains(&1));
 }
+
+#[test]
+fn a_transposed_value_repeats_over_rows_that_end_in_part_of_a_tile() {
+    let (rows, slots, count, block) = (9, 60, 50, 300);
+    let places = Vec::from_iter((0..count as i64).map(|at| at * 7 % slots as i64));
+    let numbers = Vec::from_iter(1..=(count * block) as u32);
+    let value = View::with_strides(&numbers[..], &[count, block], &[1, count as isize], 0).unwrap();
+    let mut data = vec![0u32; rows * slots * block];
+    let mut expected = data.clone();
+    for row in expected.chunks_mut(slots * block) {
+        for (at, &number) in numbers.iter().enumerate() {
+            row[places[at % count] as usize * block + at / count] = number;
+        }
+    }
+    on_threads(1, || {
+        let mut x = ViewMut::from_slice(&mut data, &[rows, slots, block]).unwrap();
+        x.assign(&ix![:, &places], &value).unwrap();
+    });
+    assert!(data == expected);
+}

@@ -464,22 +464,23 @@ impl Route {
         };
         let kept_for_positions = self.least_positions.min(capacity);
         let mut left = capacity / kept_for_positions;
-        if take(block, usize::MAX, &mut left) || kept_for_positions > 1 {
+        let is_whole_block = take(block, usize::MAX, &mut left);
+        if is_whole_block || kept_for_positions > 1 {
             let kept_for_rows = (rows.first().filter(|&&index| room.has(index)))
                 .map_or(1, |&index| job.axes[index].len.min(ROWS).min(left));
             let mut for_positions = left / kept_for_rows * kept_for_positions;
             let spanned = &positions[..self.spanned_position_axes];
             let is_one_table = take(spanned, job.most_positions(), &mut for_positions);
             left = for_positions * kept_for_rows;
-            take(
-                rows,
-                if is_one_table && spanned.len() == positions.len() {
-                    usize::MAX
-                } else {
-                    ROWS
-                },
-                &mut left,
-            );
+            let most_rows = if is_one_table && spanned.len() == positions.len() {
+                usize::MAX
+            } else if is_whole_block {
+                ROWS
+            } else {
+                // A tile may take part of only two axes.
+                1
+            };
+            take(rows, most_rows, &mut left);
         }
         let cut = self.order.iter().copied();
         Tiling::in_order(&job.axes, extents, cut)
