@@ -200,7 +200,12 @@ impl<'c, B: Backend> Executor<'c, B> {
         let array = indexer.entries;
         if array.memory.place != Place::Cpu || self.backend.place() == Place::Cpu {
             let mut array = self.readable(array, written)?;
-            if self.backend.place() == Place::Cpu && is_worth_packing(&array) {
+            let is_copied = match self.backend.place() {
+                Place::Cpu => is_worth_packing(&array),
+                // A device reads a mask twice, and must list as many entries as it counted (F6).
+                _ => indexer.is_mask() && array.memory.may_alias,
+            };
+            if is_copied {
                 array = Standing::Copied(self.snapshot(&array)?.into());
             }
             // SAFETY: it is borrowed, and admitted.

@@ -213,3 +213,21 @@ fn a_reordering_in_place_gives_what_the_host_does() {
     }
     assert!((75..150).contains(&in_place), "{in_place}");
 }
+
+#[test]
+#[ignore = "needs a CUDA driver, or conformance/emulate-cuda"]
+fn f6_a_mask_that_others_may_change_is_counted_and_listed_from_a_copy() {
+    let stream = new_stream();
+    let entries = upload(&stream, &[true, false, true]);
+    // SAFETY: it covers `entries`, which outlive the work.
+    let mask =
+        unsafe { View::<bool, _>::from_cuda_ptr(&stream, crate::address(&entries), &[3], &[1]) }
+            .unwrap();
+    let (mut data, value) = (upload(&stream, &[0u8; 3]), upload(&stream, &[8u8, 9]));
+    let value = View::from_cuda(&stream, &value, &[2]).unwrap();
+    let mut x = ViewMut::from_cuda(&stream, &mut data, &[3]).unwrap();
+    let ((), launched) = testing::observe(|| x.assign(&ix![&mask], &value).unwrap());
+    assert_ne!(launched[0], "list_mask");
+    assert_eq!(launched[1], "list_mask");
+    assert_eq!(download(&stream, &data), [8, 0, 9]);
+}
