@@ -2,12 +2,12 @@
 
 use setitem::interop::dlpack::DLTensor;
 use setitem::{
-    Attributes, Cpu, Device, Dyn, Factor, Index, Operand, Place, Selection, View, ViewMut,
+    Attributes, Cpu, DefaultFloatMode, Device, Dyn, Factor, Index, Operand, Place, Selection, View,
+    ViewMut,
 };
 
 use crate::arguments::{self, *};
 use crate::failure::{Failure, Result, refuse};
-use crate::float_mode::DefaultFloatMode;
 
 /// A tensor argument, which is as the header demands: its pointers are null or valid for the call.
 #[derive(Clone, Copy)]

@@ -8,7 +8,6 @@ mod call;
 #[cfg_attr(not(feature = "cuda"), path = "without_cuda.rs")]
 mod cuda;
 mod failure;
-mod float_mode;
 
 use std::ffi::{c_char, c_int, c_void};
 

@@ -52,6 +52,9 @@ mod tensor;
 pub mod testing;
 mod view;
 
+/// For the C library and the Python extension. Not part of the API.
+#[doc(hidden)]
+pub use backend::cpu::threads::DefaultFloatMode;
 pub use backend::cpu::threads::{set_max_threads, with_max_threads};
 pub use backend::{Cpu, Device};
 pub use error::{Error, ErrorKind, Result};

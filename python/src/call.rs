@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use pyo3::prelude::*;
-use setitem::Place;
+use setitem::{DefaultFloatMode, Place};
 
 use crate::array::Array;
 use crate::cuda::Queue;
@@ -46,6 +46,8 @@ impl<'py> Call<'py> {
 
     #[inline]
     pub fn run<J: Job>(&self, job: J) -> Result<J::Output> {
+        // The mode is each thread's own, so a result would depend on which of them computed it.
+        let _mode = DefaultFloatMode::enter();
         match &self.queue {
             None => job.run(self.py, &Host),
             Some(queue) => queue.run(job),

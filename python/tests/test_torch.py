@@ -349,6 +349,16 @@ def test_a_write_runs_on_the_current_stream_and_in_a_graph():
     assert [row.unique().tolist() for row in x] == [[46], [47]]
 
 
+def test_flushing_subnormals_changes_no_result():
+    x, tiny = torch.zeros(4), torch.full((4,), 1e-40)
+    torch.set_flush_denormal(True)
+    try:
+        setitem.accumulate(x, ..., tiny)
+    finally:
+        torch.set_flush_denormal(False)
+    assert torch.equal(x, tiny)
+
+
 @needs_cuda
 def test_cupy():
     cupy = pytest.importorskip("cupy")

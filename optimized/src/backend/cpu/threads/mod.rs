@@ -2,6 +2,7 @@
 
 pub(super) mod burst;
 mod crew;
+mod float_mode;
 mod limit;
 #[cfg(all(test, target_arch = "x86_64", target_os = "linux"))]
 mod model;
@@ -14,6 +15,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use self::crew::{Crew, MOST_THREADS, Work};
+pub use self::float_mode::DefaultFloatMode;
 pub use self::limit::{set_max_threads, with_max_threads};
 pub(super) use self::pool::available;
 

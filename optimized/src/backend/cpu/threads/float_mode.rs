@@ -1,5 +1,5 @@
-//! Rust computes in IEEE's default mode, which a C program may have left: `-ffast-math` flushes subnormals to zero, and
-//! `fesetround` and `feenableexcept` change the rest. Threads that a call starts inherit the mode that it runs in.
+//! Rust computes in IEEE's default mode, which a C or Python program may have left: `-ffast-math` flushes subnormals to
+//! zero, and `fesetround` and `feenableexcept` change the rest. Threads that a call starts inherit the mode that it runs in.
 
 /// The bits that control arithmetic, and their defaults. The low six of x86's MXCSR only record exceptions.
 const CONTROLS: usize = if cfg!(target_arch = "x86_64") {
@@ -14,6 +14,7 @@ const DEFAULT: usize = if cfg!(target_arch = "x86_64") {
 };
 
 /// The thread is in the default mode until this is dropped, and then gets its own back.
+#[derive(Debug)]
 pub struct DefaultFloatMode(usize);
 
 impl DefaultFloatMode {
@@ -32,7 +33,7 @@ impl DefaultFloatMode {
 
 impl Drop for DefaultFloatMode {
     fn drop(&mut self) {
-        // SAFETY: it is the caller's own mode, and the call has done its arithmetic.
+        // SAFETY: `get` gave this mode, and the call has done its arithmetic.
         unsafe { set(self.0) };
     }
 }
