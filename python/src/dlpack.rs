@@ -196,6 +196,8 @@ impl Drop for Tensor {
     }
 }
 
+/// # Safety
+/// `capsule` is one that `__dlpack__` made, and is being destroyed.
 unsafe extern "C" fn delete_if_unused(capsule: *mut ffi::PyObject) {
     for (format, name, _) in NAMES {
         // SAFETY: it is a capsule of ours. Under its first name, it still owns the tensor.

@@ -54,6 +54,9 @@ impl<'a, A: Permission> Borrowed<'a, A> {
     }
 
     /// As [`Self::new`], but it checks M6 itself.
+    ///
+    /// # Safety
+    /// As [`Self::new`], but for M6.
     #[inline]
     pub(crate) unsafe fn checked(raw: RawView) -> Result<Self> {
         if A::WRITES {
@@ -63,6 +66,9 @@ impl<'a, A: Permission> Borrowed<'a, A> {
     }
 
     /// As [`Self::new`], without a copy.
+    ///
+    /// # Safety
+    /// As [`Self::new`].
     #[inline(always)]
     pub(crate) unsafe fn in_place(raw: &'a RawView) -> &'a Self {
         debug_assert!(raw.is_sound(A::WRITES), "{raw:?}");

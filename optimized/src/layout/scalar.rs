@@ -46,7 +46,7 @@ impl Bits {
     #[inline]
     pub(crate) unsafe fn read(ptr: *const u8, width: usize) -> Self {
         let mut bits = Self::default();
-        // SAFETY: the caller's promise.
+        // SAFETY: `ptr` has `width` readable bytes, which fit in `bits`.
         unsafe { ptr.copy_to_nonoverlapping(bits.0.as_mut_ptr(), width) };
         bits
     }

@@ -54,7 +54,7 @@ impl<'a, T: Element> View<'a, T> {
     /// For `'a`, every addressed element is initialised, lies in one allocation, and is not written during a call that
     /// reads this view, except by that call: it may overlap a destination that was also made from a pointer (S9).
     pub unsafe fn from_ptr(first: *const T, shape: &[usize], strides: &[isize]) -> Result<Self> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the elements are initialised and in one allocation for `'a`, and only the call that reads them writes them.
         unsafe { View::from_bytes_ptr(first.cast(), T::DTYPE, shape, strides)?.into_typed() }
     }
 }
@@ -87,7 +87,7 @@ impl<'a, T: Element> ViewMut<'a, T> {
     /// view, nothing else reads or writes those that it selects; the call's own operands may, if they were made from pointers
     /// too (S9). No other element is stored to, so threads may write to different selections at once.
     pub unsafe fn from_ptr(first: *mut T, shape: &[usize], strides: &[isize]) -> Result<Self> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the elements are initialised and writable for `'a`, and nothing else uses those that a call selects.
         unsafe { ViewMut::from_bytes_ptr(first.cast(), T::DTYPE, shape, strides)?.into_typed() }
     }
 }
@@ -151,7 +151,7 @@ impl<'a> View<'a, Dyn> {
         strides: &[isize],
     ) -> Result<Self> {
         let raw = RawView::foreign(first.cast_mut(), Place::Cpu, dtype, shape, strides)?;
-        // SAFETY: the caller's promise.
+        // SAFETY: the elements are initialised for `'a`, and only the call that reads them writes them.
         Ok(Self::new(unsafe { Source::new(raw) }, Cpu))
     }
 }
@@ -195,7 +195,7 @@ impl<'a> ViewMut<'a, Dyn> {
         if raw.memory.bytes == 0 {
             Strided::new(shape, strides, 1)?.check_distinct()?;
         }
-        // SAFETY: they are distinct, and the caller vouches that they are initialised and writable for `'a`.
+        // SAFETY: the elements are distinct, and are initialised and writable for `'a`.
         Ok(Self::new(unsafe { Destination::new(raw) }, Cpu))
     }
 }

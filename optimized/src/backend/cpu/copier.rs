@@ -97,7 +97,7 @@ impl Copier {
     /// # Safety
     /// As [`Self::run`].
     pub unsafe fn run_before(&mut self, dst: *mut u8, src: *const u8, next: Next) {
-        // SAFETY: the caller's promise, and `next` is forgotten in time.
+        // SAFETY: the pointers suit this copier, and `next` is replaced before its borrow ends.
         unsafe {
             self.prefetch(if self.streams {
                 next.only_source()
@@ -121,7 +121,7 @@ impl Copier {
             Inner::Transpose(transpose) => &mut transpose.loops,
             Inner::Permute(permute) => &mut permute.loops,
         };
-        // SAFETY: the caller's promise.
+        // SAFETY: this is called again before the borrow of `next` ends.
         unsafe { loops.prefetch(next) }
     }
 

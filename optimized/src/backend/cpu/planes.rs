@@ -10,8 +10,8 @@ use super::kernels::{Ahead, Input};
 use crate::MAX_RANK;
 use crate::plan::{Axis, Direction, Operand, Role};
 
-/// Loops over a destination, a source and other operands. An unsafe method needs all that they address to be reachable,
-/// and the destination to lie apart from the rest.
+/// Loops over a destination, a source and other operands. They are *valid* if all that they address is reachable, and the
+/// destination lies apart from the rest.
 #[derive(Clone, Copy)]
 pub(super) struct Planes<'a> {
     pub dst: *mut u8,
@@ -36,7 +36,7 @@ struct Plane<const N: usize> {
 
 impl Planes<'_> {
     /// # Safety
-    /// See the type. Any scale and offset have the working type.
+    /// The planes are valid. Any scale and offset have the working type.
     #[inline]
     pub unsafe fn convert(&self, cast: &Cast) {
         let [scale, offset] = cast.identity();
@@ -65,7 +65,7 @@ impl Planes<'_> {
     }
 
     /// # Safety
-    /// See the type. There is a mask, and if it `blends`, elements that it leaves out may be rewritten.
+    /// The planes are valid. There is a mask, and if it `blends`, elements that it leaves out may be rewritten.
     #[inline]
     pub unsafe fn select(&self, kernel: Entry<Selection>, blends: bool) {
         // SAFETY: each plane is a part of the nest.
@@ -94,7 +94,7 @@ impl Planes<'_> {
     /// Visits each run of elements that the mask allows.
     ///
     /// # Safety
-    /// See the type. There is a mask.
+    /// The planes are valid. There is a mask.
     #[inline(never)]
     pub unsafe fn for_each_run(&self, isa: InstructionSet, visit: RunVisitor<'_>) {
         let kernel = isa.entry::<Runs>();

@@ -134,11 +134,13 @@ impl<'a> Moves<'a> {
         (is_small && tuning.takes_shortcuts()).then_some(Self { loops, run, fills })
     }
 
+    /// # Safety
+    /// Both sides have the runs, and lie apart.
     #[inline(always)]
     unsafe fn copy(self, dst: *mut u8, src: *const u8, width: usize, tuning: Tuning) {
         tuning.record(Kernel::Small);
         let (bytes, isa) = (self.run * width, tuning.isa);
-        // SAFETY: each kernel gets the caller's runs, of a size that it takes.
+        // SAFETY: both sides have the runs and lie apart, and each kernel gets runs of a size that it takes.
         unsafe {
             match (self.loops, bytes, self.fills) {
                 ([], ..=VECTOR, false) => items::few(dst, src, 1, 0, 0, bytes),
@@ -157,10 +159,13 @@ impl<'a> Moves<'a> {
 }
 
 /// Runs `entry` on items of `width` bytes at each position of `loops`.
+///
+/// # Safety
+/// `entry` is of an available instruction set and takes such items. Both sides have them, and lie apart.
 #[inline(always)]
 unsafe fn repeat(entry: Entry<Block>, loops: &[Axis], width: usize, dst: *mut u8, src: *const u8) {
     let (outer, block) = Block::innermost(loops, width);
-    // SAFETY: these are the offsets of the caller's blocks.
+    // SAFETY: each offset leads to a block of the items, on both sides.
     axes::for_each_offset(
         outer,
         #[inline(always)]
@@ -192,7 +197,7 @@ impl<const FILLED: usize> VectorKernel for Vectors<FILLED> {
         let (rows, columns, last) = (block.rows, block.columns, block.width - V::BYTES);
         for row in 0..rows.len as isize {
             for column in 0..columns.len as isize {
-                // SAFETY: it is one of the caller's runs, in which each vector lies, at whole elements.
+                // SAFETY: both sides have this run, in which each vector lies, at whole elements.
                 unsafe {
                     let dst = dst.offset(row * rows.dst + column * columns.dst);
                     let src = src.offset(row * rows.src + column * columns.src);

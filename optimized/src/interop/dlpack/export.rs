@@ -115,8 +115,10 @@ impl Context {
         (context.cast(), description)
     }
 
+    /// # Safety
+    /// `context` is from [`Self::leak`], and is not used again.
     unsafe fn free(context: *mut c_void) {
-        // SAFETY: the caller's promise that it came from `leak`.
+        // SAFETY: `leak` boxed it, and it is freed only once.
         let context = unsafe { Box::from_raw(context.cast::<Self>()) };
         #[cfg(feature = "cuda")]
         context.tensor.drop_after_consumer();
@@ -129,11 +131,15 @@ fn leak<T>(managed: T) -> NonNull<c_void> {
     NonNull::from(Box::leak(Box::new(managed))).cast()
 }
 
+/// # Safety
+/// `managed` was exported here, and is not used again.
 unsafe extern "C" fn delete_versioned(managed: *mut Versioned) {
     // SAFETY: the consumer passes the struct that it got, once.
     unsafe { Context::free(Box::from_raw(managed).context) }
 }
 
+/// # Safety
+/// `managed` was exported here, and is not used again.
 unsafe extern "C" fn delete_legacy(managed: *mut Legacy) {
     // SAFETY: the consumer passes the struct that it got, once.
     unsafe { Context::free(Box::from_raw(managed).context) }

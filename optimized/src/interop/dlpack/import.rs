@@ -18,7 +18,7 @@ impl ManagedTensor {
     /// During a call on a view of it, nothing else writes the elements that the call selects, nor reads those that it writes.
     pub unsafe fn from_raw(managed: NonNull<c_void>, format: Format) -> Result<Self> {
         let owner = Producer { managed, format };
-        // SAFETY: the caller's promise.
+        // SAFETY: `managed` is a valid struct of that format.
         let (tensor, flags) = unsafe { owner.describe()? };
         let mut raw = RawView::blank();
         // SAFETY: the struct is valid, so its lists have an entry for each axis.
@@ -42,13 +42,16 @@ struct Producer {
     format: Format,
 }
 
-// SAFETY: the importer promises that any thread may call the deleter.
+// SAFETY: any thread may call the deleter, as `from_raw` demands.
 unsafe impl Send for Producer {}
 // SAFETY: the struct is only read.
 unsafe impl Sync for Producer {}
 
 impl Producer {
     /// The tensor and its flags.
+    ///
+    /// # Safety
+    /// `managed` is a valid struct of its `format`.
     unsafe fn describe(&self) -> Result<(DLTensor, u64)> {
         let versioned = self.managed.cast::<Versioned>().as_ptr();
         // SAFETY: the struct is valid. In another major version, only its version is read.

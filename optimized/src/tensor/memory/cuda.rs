@@ -86,7 +86,7 @@ impl Storage {
         size: usize,
         owner: impl Send + 'static,
     ) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: the bytes are initialised, and the device has them to itself for as long as `owner` and its work last.
         unsafe { Self::adopt(Allocation::from_cuda_ptr(stream, address, size, owner)) }
     }
 }
@@ -218,9 +218,11 @@ impl PackedText {
     }
 }
 
+/// # Safety
+/// The device has `len` valid `T`s there.
 unsafe fn download<T>(stream: &Stream, device: *mut u8, len: usize) -> Result<Vec<T>> {
     let mut items = backend::reserve::<T>(len)?;
-    // SAFETY: the caller's promise of `len` valid items on the device.
+    // SAFETY: the device has `len` valid items, the vector has room for them, and the download waits.
     unsafe {
         stream.download(
             items.as_mut_ptr().cast(),
@@ -232,8 +234,10 @@ unsafe fn download<T>(stream: &Stream, device: *mut u8, len: usize) -> Result<Ve
     Ok(items)
 }
 
+/// # Safety
+/// The device has room for `items` there, and they have no padding.
 unsafe fn upload<T>(stream: &Stream, device: *mut u8, items: &[T]) -> Result<()> {
-    // SAFETY: the caller's promise of room on the device, and the wait.
+    // SAFETY: the device has room, and the wait ends the copy before the borrow of `items` does.
     unsafe { stream.upload_async(address(device), items.as_ptr().cast(), size_of_val(items))? };
     stream.wait()
 }

@@ -64,7 +64,7 @@ impl Storage {
     /// # Safety
     /// As for [`Allocation::from_raw`], and the bytes are initialised.
     pub unsafe fn from_raw(ptr: NonNull<u8>, size: usize, owner: impl Send + 'static) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: the bytes are initialised and writable, and nothing else uses them until `owner` is dropped.
         unsafe { Self::adopt(Allocation::from_raw(ptr, size, owner)) }
     }
 
@@ -192,10 +192,10 @@ impl Storage {
     /// The block holds strings, and is held for reading for as long as the result lives.
     pub(crate) unsafe fn slots(&self) -> Result<Cow<'_, [Slot]>> {
         match self.site() {
-            // SAFETY: the caller's promise.
+            // SAFETY: the block is an array of slots, which the hold keeps unwritten while the result lives.
             Site::Host => Ok(Cow::Borrowed(unsafe { &*self.0.host_slots() })),
             #[cfg(feature = "cuda")]
-            // SAFETY: the caller's promise.
+            // SAFETY: it is this block's text, and the block is held.
             Site::Cuda(stream) => unsafe {
                 self.0
                     .text
@@ -211,10 +211,10 @@ impl Storage {
     /// The block holds strings, is held for writing, and no result of [`Self::slots`] lives.
     pub(crate) unsafe fn edit_slots(&self, edit: impl FnOnce(&mut [Slot])) -> Result<()> {
         match self.site() {
-            // SAFETY: the caller's promise.
+            // SAFETY: the block is an array of slots, and the hold is exclusive, with no other reference to them.
             Site::Host => edit(unsafe { &mut *self.0.host_slots() }),
             #[cfg(feature = "cuda")]
-            // SAFETY: the caller's promise.
+            // SAFETY: it is this block's text, the block is held for writing, and `slots` keeps its length.
             Site::Cuda(stream) => unsafe {
                 let mut slots = self.0.text.unpack(stream, &self.0.allocation)?;
                 edit(&mut slots);

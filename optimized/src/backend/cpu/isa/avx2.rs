@@ -19,7 +19,7 @@ pub(super) fn is_available() -> bool {
 /// As [`VectorKernel::run`].
 #[target_feature(enable = "avx2,f16c,popcnt")]
 pub(super) unsafe fn enter<K: VectorKernel>(dst: *mut u8, src: *const u8, args: &K::Args) {
-    // SAFETY: the caller makes the same promises.
+    // SAFETY: AVX2 is available, and the pointers are valid for all that `args` describes.
     unsafe { K::run::<Ymm>(dst, src, args) }
 }
 
@@ -27,14 +27,14 @@ pub(super) unsafe fn enter<K: VectorKernel>(dst: *mut u8, src: *const u8, args: 
 /// As [`LaneKernel::run`].
 #[target_feature(enable = "avx2,f16c,popcnt")]
 pub(super) unsafe fn enter_lanes<K: LaneKernel>(dst: *mut u8, src: *const u8, args: &K::Args) {
-    // SAFETY: the caller makes the same promises.
+    // SAFETY: AVX2 is available, and the pointers are valid for all that `args` describes.
     unsafe { K::run::<Ymm>(dst, src, args) }
 }
 
 impl Vector for Ymm {
     #[inline(always)]
     unsafe fn store_past_caches(self, dst: *mut u8) {
-        // SAFETY: the caller vouches for the bytes and their alignment.
+        // SAFETY: `dst` is an aligned, writable vector.
         unsafe { _mm256_stream_si256(dst.cast(), self.0) }
     }
 
@@ -48,7 +48,7 @@ impl Vector for Ymm {
 
     #[inline(always)]
     unsafe fn splat<const W: usize>(src: *const u8) -> Self {
-        // SAFETY: the caller vouches for the instructions and the bytes.
+        // SAFETY: AVX2 is available, and `src` has `W` bytes.
         Self(unsafe {
             match W {
                 1 => _mm256_set1_epi8(src.cast::<i8>().read()),
@@ -62,7 +62,7 @@ impl Vector for Ymm {
 
     #[inline(always)]
     unsafe fn narrow_to_f16(src: *const u8) -> Self {
-        // SAFETY: the caller vouches for the instructions and the bytes.
+        // SAFETY: F16C is available, and `src` has two vectors.
         unsafe {
             let [low, high] = src.cast::<[__m256; 2]>().read_unaligned();
             let low = _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(low);
@@ -73,7 +73,7 @@ impl Vector for Ymm {
 
     #[inline(always)]
     unsafe fn widen_from_f16(src: *const u8) -> Self {
-        // SAFETY: the caller vouches for the instructions and the bytes.
+        // SAFETY: F16C is available, and `src` has half a vector.
         Self(unsafe { _mm256_castps_si256(_mm256_cvtph_ps(_mm_loadu_si128(src.cast()))) })
     }
 
@@ -95,7 +95,7 @@ impl Vector for Ymm {
 
     #[inline(always)]
     unsafe fn narrow_to_bf16(src: *const u8) -> Self {
-        // SAFETY: the caller vouches for the instructions and the bytes.
+        // SAFETY: AVX2 is available, and `src` has two vectors.
         unsafe {
             let mut halves = src.cast::<[__m256i; 2]>().read_unaligned();
             for bits in &mut halves {
@@ -114,7 +114,7 @@ impl Vector for Ymm {
 
     #[inline(always)]
     unsafe fn signed_bytes(sizes: [u32; VECTOR], signs: [f32; VECTOR]) -> [u8; VECTOR] {
-        // SAFETY: the caller vouches for the instructions, and any bits are vectors or bytes.
+        // SAFETY: AVX2 is available, and any bits are vectors or bytes.
         unsafe {
             let [mut a, mut b, mut c, mut d] = transmute::<[u32; VECTOR], [__m256i; 4]>(sizes);
             for size in [&mut a, &mut b, &mut c, &mut d] {
@@ -134,13 +134,13 @@ impl Vector for Ymm {
 impl Lanes for Ymm {
     #[inline(always)]
     unsafe fn load_lanes(low: *const u8, high: *const u8) -> Self {
-        // SAFETY: the caller vouches for the instructions and the bytes.
+        // SAFETY: AVX2 is available, and each pointer has a lane.
         Self(unsafe { _mm256_loadu2_m128i(high.cast(), low.cast()) })
     }
 
     #[inline(always)]
     unsafe fn store_lanes(self, low: *mut u8, high: *mut u8) {
-        // SAFETY: the caller vouches for the bytes.
+        // SAFETY: each pointer has a writable lane.
         unsafe { _mm256_storeu2_m128i(high.cast(), low.cast(), self.0) }
     }
 

@@ -25,7 +25,7 @@ pub(super) fn is_available() -> bool {
 /// As [`VectorKernel::run`].
 #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi,popcnt")]
 pub(super) unsafe fn enter<K: VectorKernel>(dst: *mut u8, src: *const u8, args: &K::Args) {
-    // SAFETY: the caller makes the same promises.
+    // SAFETY: AVX-512 is available, and the pointers are valid for all that `args` describes.
     unsafe { K::run::<Zmm>(dst, src, args) }
 }
 
@@ -37,7 +37,7 @@ pub(super) unsafe fn enter_permutes<K: PermuteKernel>(
     src: *const u8,
     args: &K::Args,
 ) {
-    // SAFETY: the caller makes the same promises.
+    // SAFETY: AVX-512 is available, and the pointers are valid for all that `args` describes.
     unsafe { K::run::<Zmm>(dst, src, args) }
 }
 
@@ -98,7 +98,7 @@ impl Vector for Zmm {
 
     #[inline(always)]
     unsafe fn store_past_caches(self, dst: *mut u8) {
-        // SAFETY: the caller vouches for the bytes and their alignment.
+        // SAFETY: `dst` is an aligned, writable vector.
         unsafe { _mm512_stream_si512(dst.cast(), self.0) }
     }
 
@@ -110,7 +110,7 @@ impl Vector for Zmm {
 
     #[inline(always)]
     unsafe fn splat<const W: usize>(src: *const u8) -> Self {
-        // SAFETY: the caller vouches for the instructions and the bytes.
+        // SAFETY: AVX-512 is available, and `src` has `W` bytes.
         Self(unsafe {
             match W {
                 1 => _mm512_set1_epi8(src.cast::<i8>().read()),
@@ -124,7 +124,7 @@ impl Vector for Zmm {
 
     #[inline(always)]
     unsafe fn narrow_to_f16(src: *const u8) -> Self {
-        // SAFETY: the caller vouches for the instructions and the bytes.
+        // SAFETY: AVX-512 is available, and `src` has two vectors.
         unsafe {
             let [low, high] = src.cast::<[__m512; 2]>().read_unaligned();
             let low = _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(low);
@@ -135,7 +135,7 @@ impl Vector for Zmm {
 
     #[inline(always)]
     unsafe fn widen_from_f16(src: *const u8) -> Self {
-        // SAFETY: the caller vouches for the instructions and the bytes.
+        // SAFETY: AVX-512 is available, and `src` has half a vector.
         Self(unsafe { _mm512_castps_si512(_mm512_cvtph_ps(_mm256_loadu_si256(src.cast()))) })
     }
 }
@@ -162,7 +162,7 @@ impl Permutes for Zmm {
     #[inline(always)]
     unsafe fn shuffles(Windows { src, dst, .. }: &Windows, direct: bool) -> Self::Shuffles {
         let (from, to) = (src.indices.as_ptr(), dst.indices.as_ptr());
-        // SAFETY: the caller vouches for the instructions, and the indices are a vector.
+        // SAFETY: AVX-512 is available, and the indices are a vector.
         let indices = unsafe {
             [
                 if direct {
@@ -183,7 +183,7 @@ impl Permutes for Zmm {
         _: WindowStore,
         &[(indices, from), (_, to)]: &Self::Shuffles,
     ) {
-        // SAFETY: the caller vouches for the elements, and the masks leave out all else.
+        // SAFETY: each pointer has its window's elements, and the masks leave out all else.
         unsafe {
             let bytes =
                 _mm512_permutexvar_epi8(indices.0, _mm512_maskz_loadu_epi8(from, src.cast()));
@@ -193,7 +193,7 @@ impl Permutes for Zmm {
 
     #[inline(always)]
     unsafe fn load_lane(self, lane: usize, src: *const u8) -> Self {
-        // SAFETY: the caller vouches for the bytes.
+        // SAFETY: `src` has a lane.
         self.with_lane(lane, unsafe { _mm_loadu_si128(src.cast()) })
     }
 
@@ -204,7 +204,7 @@ impl Permutes for Zmm {
         src: *const u8,
         &[(_, mask), _]: &Self::Shuffles,
     ) -> Self {
-        // SAFETY: the caller vouches for the elements, and the mask leaves out all else.
+        // SAFETY: `src` has its window's elements, and the mask leaves out all else.
         self.with_lane(lane, unsafe {
             _mm_maskz_loadu_epi8(mask as u16, src.cast())
         })
@@ -223,7 +223,7 @@ impl Permutes for Zmm {
         _: WindowStore,
         &[_, (indices, mask)]: &Self::Shuffles,
     ) {
-        // SAFETY: the caller vouches for the elements, and the mask leaves out all else.
+        // SAFETY: `dst` has its window's elements, and the mask leaves out all else.
         unsafe {
             _mm512_mask_storeu_epi8(dst.cast(), mask, _mm512_permutexvar_epi8(indices.0, self.0))
         }
@@ -232,7 +232,7 @@ impl Permutes for Zmm {
     #[inline(always)]
     unsafe fn load_reversed<const W: usize>(src: *const u8) -> Self {
         let indices = &const { reversal::<W, WIDEST>() };
-        // SAFETY: the caller vouches for the instructions and the bytes.
+        // SAFETY: AVX-512 is available, and `src` and the indices are a vector each.
         Self(unsafe { _mm512_permutexvar_epi8(Self::load(indices.as_ptr()).0, Self::load(src).0) })
     }
 

@@ -10,7 +10,11 @@ use super::{
 
 /// A vector seen as two independent lanes of [`LANE`] bytes.
 pub(in crate::backend::cpu) trait Lanes: Vector {
+    /// # Safety
+    /// The instructions are available, and each pointer has a readable lane.
     unsafe fn load_lanes(low: *const u8, high: *const u8) -> Self;
+    /// # Safety
+    /// Each pointer has a writable lane.
     unsafe fn store_lanes(self, low: *mut u8, high: *mut u8);
     /// Replaces the second lane, or for the first, both.
     fn with_lane(self, lane: usize, halves: [i64; 2]) -> Self;
@@ -34,7 +38,7 @@ impl<K: PermuteKernel> LaneKernel for ByLanes<K> {
 
     #[inline(always)]
     unsafe fn run<V: Lanes>(dst: *mut u8, src: *const u8, args: &K::Args) {
-        // SAFETY: the caller makes the same promises.
+        // SAFETY: `V`'s instructions are available, and the pointers are valid for all that `args` describes.
         unsafe { K::run::<V>(dst, src, args) }
     }
 }
@@ -114,9 +118,12 @@ pub(in crate::backend::cpu) struct Shuffles<V> {
 }
 
 /// Half a lane from `src`, and half from so many bytes further on.
+///
+/// # Safety
+/// Both halves are readable.
 #[inline(always)]
 unsafe fn halves(src: *const u8, second: usize) -> [i64; 2] {
-    // SAFETY: the caller vouches for the bytes.
+    // SAFETY: half a lane is readable at each offset.
     unsafe {
         [
             src.cast::<i64>().read_unaligned(),
@@ -127,6 +134,9 @@ unsafe fn halves(src: *const u8, second: usize) -> [i64; 2] {
 
 impl<V: Lanes> Shuffles<V> {
     /// Stores the two pieces of the destination's window.
+    ///
+    /// # Safety
+    /// `dst` has that window, whose gaps may be rewritten, and `store` suits it.
     #[inline(always)]
     unsafe fn store(&self, mut pieces: V, dst: *mut u8, store: WindowStore) {
         let is_any = store == WindowStore::Any;
@@ -166,7 +176,7 @@ impl<V: Lanes> Permutes for V {
             if direct { LANE } else { HALF },
             if is_short { HALF } else { LANE },
         );
-        // SAFETY: the caller vouches for the instructions, and the indices are two vectors.
+        // SAFETY: `V`'s instructions are available, and the indices are two vectors.
         let [from, to] = [src, dst]
             .map(|window| unsafe { window.indices.as_ptr().cast::<[V; 2]>().read_unaligned() });
         Shuffles {
@@ -195,7 +205,7 @@ impl<V: Lanes> Permutes for V {
 
     #[inline(always)]
     unsafe fn load_lane(self, lane: usize, src: *const u8) -> V {
-        // SAFETY: the caller vouches for the bytes.
+        // SAFETY: `src` has a lane.
         let both = unsafe { V::splat::<LANE>(src) };
         if lane == 0 {
             both
@@ -221,14 +231,14 @@ impl<V: Lanes> Permutes for V {
         if matches!(store, WindowStore::Pieces | WindowStore::Any) {
             pieces = pieces.or(V::join(self, true, self, false).shuffle(shuffles.dst[1]));
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: `dst` has its window, gaps and all, and `store` suits it.
         unsafe { shuffles.store(pieces, dst, store) }
     }
 
     #[inline(always)]
     unsafe fn load_reversed<const W: usize>(src: *const u8) -> V {
         let indices = &const { reversal::<W, LANE>() };
-        // SAFETY: the caller vouches for the instructions and the bytes.
+        // SAFETY: `V`'s instructions are available, `src` has two lanes, and the indices are one.
         unsafe { V::load_lanes(src.add(LANE), src).shuffle(V::splat::<LANE>(indices.as_ptr())) }
     }
 

@@ -197,16 +197,16 @@ fn is_modelled() -> bool {
     cfg!(test) && std::env::var_os("SETITEM_MODEL_AVX512").is_some()
 }
 
-/// Stores to an aligned address, past the caches. Nothing may touch those bytes again before [`finish_streaming`].
+/// Stores past the caches.
 ///
 /// # Safety
-/// As [`Vector::store`], and that.
+/// `dst` is a writable vector, aligned to its size. Nothing touches it again before [`finish_streaming`].
 #[inline(always)]
 pub(super) unsafe fn stream<V: Vector>(vector: V, dst: *mut u8) {
     debug_assert!(dst.addr().is_multiple_of(V::BYTES));
     #[cfg(test)]
     let vector = super::tests::streams::disguise(vector, dst);
-    // SAFETY: the caller's promise.
+    // SAFETY: `dst` is an aligned, writable vector, which nothing touches before the fence.
     unsafe { vector.store_past_caches(dst) }
 }
 
@@ -238,7 +238,7 @@ pub(super) fn prefetch(at: *const u8) {
 #[inline(always)]
 pub(super) fn prefetch_for_later(at: *const u8) {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: as in `prefetch`.
+    // SAFETY: every x86-64 processor has SSE, and a prefetch cannot fault.
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(at.cast());
     }
@@ -300,10 +300,7 @@ pub(super) trait LaneKernel {
     unsafe fn run<V: Lanes>(dst: *mut u8, src: *const u8, args: &Self::Args);
 }
 
-/// Bytes in registers.
-///
-/// An unsafe method needs the instruction set to be available, and its pointers to be valid for the
-/// bytes that it names.
+/// Bytes in registers. No pointer need be aligned, unless it streams.
 pub(super) trait Vector: Copy {
     const BYTES: usize = VECTOR;
 
@@ -313,26 +310,36 @@ pub(super) trait Vector: Copy {
     /// As [`InstructionSet::has_masks`].
     const HAS_MASKS: bool = false;
 
+    /// # Safety
+    /// The instructions are available, and `src` has a vector.
     #[inline(always)]
     unsafe fn load(src: *const u8) -> Self {
-        // SAFETY: the caller vouches for the instructions and the bytes, and any bits are a vector.
+        // SAFETY: `src` has a vector, and any bits are one where the instructions are available.
         unsafe { src.cast::<Self>().read_unaligned() }
     }
 
+    /// # Safety
+    /// `dst` is a writable vector.
     #[inline(always)]
     unsafe fn store(self, dst: *mut u8) {
-        // SAFETY: the caller vouches for the bytes.
+        // SAFETY: `dst` is a writable vector.
         unsafe { dst.cast::<Self>().write_unaligned(self) }
     }
 
     /// For [`stream`] alone.
+    ///
+    /// # Safety
+    /// As [`stream`].
     #[inline(always)]
     unsafe fn store_past_caches(self, dst: *mut u8) {
-        // SAFETY: the caller's promise covers a plain store.
+        // SAFETY: `dst` is a writable vector.
         unsafe { self.store(dst) }
     }
 
     /// Stores those of its `W`-byte elements whose bit is set, the first lowest. Only for a vector that has masks.
+    ///
+    /// # Safety
+    /// Those elements of `dst` are writable.
     #[inline(always)]
     unsafe fn store_where<const W: usize>(self, _dst: *mut u8, _bits: u64) {
         unreachable!("the vector has no masks")
@@ -348,25 +355,43 @@ pub(super) trait Vector: Copy {
     }
 
     /// Repeats the `W` bytes at `src`, where `W` is a power of two up to [`LANE`].
+    ///
+    /// # Safety
+    /// The instructions are available, and `src` has `W` bytes.
     unsafe fn splat<const W: usize>(src: *const u8) -> Self;
     /// Converts a vector's worth of `f16` from `f32`.
+    ///
+    /// # Safety
+    /// The instructions are available, and `src` has two vectors.
     unsafe fn narrow_to_f16(src: *const u8) -> Self;
     /// Converts a vector's worth of `f32` from `f16`.
+    ///
+    /// # Safety
+    /// The instructions are available, and `src` has half a vector.
     unsafe fn widen_from_f16(src: *const u8) -> Self;
 
     /// Converts one `f16`.
+    ///
+    /// # Safety
+    /// The instructions are available.
     #[inline(always)]
     unsafe fn f16_to_f32(bits: u16) -> f32 {
         half::f16_to_f32(bits)
     }
 
     /// Converts to one `f16`.
+    ///
+    /// # Safety
+    /// The instructions are available.
     #[inline(always)]
     unsafe fn f32_to_f16(value: f32) -> u16 {
         half::f32_to_f16(value)
     }
 
     /// Converts a vector's worth of `bf16` from `f32`. A NaN gets every bit set.
+    ///
+    /// # Safety
+    /// The instructions are available, and `src` has two vectors.
     #[inline(always)]
     unsafe fn narrow_to_bf16(src: *const u8) -> Self {
         let mut halves = [0; WIDEST / 2];
@@ -380,6 +405,9 @@ pub(super) trait Vector: Copy {
     }
 
     /// The low byte of each of `sizes`, with its top bit set where that of `signs` is.
+    ///
+    /// # Safety
+    /// The instructions are available.
     #[inline(always)]
     unsafe fn signed_bytes(sizes: [u32; VECTOR], signs: [f32; VECTOR]) -> [u8; VECTOR] {
         let mut bytes = [0; VECTOR];
@@ -463,8 +491,13 @@ pub(super) trait Permutes: Vector {
     /// [Prepared](Windows::prepare) windows, in registers.
     type Shuffles;
 
+    /// # Safety
+    /// The instructions are available.
     unsafe fn shuffles(windows: &Windows, direct: bool) -> Self::Shuffles;
     /// Copies one direct window.
+    ///
+    /// # Safety
+    /// Each pointer has its window, and `store` suits the destination's.
     unsafe fn move_window(
         dst: *mut u8,
         src: *const u8,
@@ -472,14 +505,26 @@ pub(super) trait Permutes: Vector {
         shuffles: &Self::Shuffles,
     );
     /// Loads a whole lane. The first comes first: without masks it fills both, and otherwise may change the others.
+    ///
+    /// # Safety
+    /// `src` has a lane.
     unsafe fn load_lane(self, lane: usize, src: *const u8) -> Self;
     /// As [`Self::load_lane`], of the source's window alone.
+    ///
+    /// # Safety
+    /// `src` has its window.
     unsafe fn load_window(self, lane: usize, src: *const u8, shuffles: &Self::Shuffles) -> Self;
     /// Applies the source's indices to each lane, which was loaded `whole` or as a window.
     fn sort_lanes(self, whole: bool, shuffles: &Self::Shuffles) -> Self;
     /// Applies the destination's indices, and stores its window.
+    ///
+    /// # Safety
+    /// `dst` has its window, and `store` suits it.
     unsafe fn store_window(self, dst: *mut u8, store: WindowStore, shuffles: &Self::Shuffles);
     /// The `W`-byte elements of the vector at `src`, last first.
+    ///
+    /// # Safety
+    /// The instructions are available, and `src` has a vector.
     unsafe fn load_reversed<const W: usize>(src: *const u8) -> Self;
     /// Interleaves the `W`-byte elements of each lane's lower halves, then of its upper halves.
     fn zip<const W: usize>(self, other: Self) -> [Self; 2];

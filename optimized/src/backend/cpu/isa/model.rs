@@ -15,10 +15,12 @@ impl Wide {
         unsafe { Self::load(halves.as_ptr().cast()) }
     }
 
+    /// # Safety
+    /// Each byte in the mask is readable.
     unsafe fn load_masked(src: *const u8, mask: u64) -> Self {
         let mut bytes = [0; WIDEST];
         for at in (0..WIDEST).filter(|at| mask >> at & 1 != 0) {
-            // SAFETY: the caller vouches for the bytes in the mask.
+            // SAFETY: each byte in the mask is readable.
             bytes[at] = unsafe { *src.add(at) };
         }
         Self(bytes)
@@ -28,9 +30,11 @@ impl Wide {
         Self(indices.map(|index| self.0[usize::from(index) % WIDEST]))
     }
 
+    /// # Safety
+    /// Each byte in the mask is writable.
     unsafe fn store_masked(self, dst: *mut u8, mask: u64) {
         for at in (0..WIDEST).filter(|at| mask >> at & 1 != 0) {
-            // SAFETY: the caller vouches for the bytes in the mask.
+            // SAFETY: each byte in the mask is writable.
             unsafe { *dst.add(at) = self.0[at] };
         }
     }
@@ -42,7 +46,10 @@ impl Wide {
     }
 }
 
-#[allow(unsafe_op_in_unsafe_fn, reason = "each passes its caller's promise on")]
+#[allow(
+    unsafe_op_in_unsafe_fn,
+    reason = "each has the conditions of what it calls"
+)]
 impl Vector for Wide {
     const BYTES: usize = WIDEST;
     const HAS_MASKS: bool = true;
@@ -65,7 +72,10 @@ impl Vector for Wide {
     }
 }
 
-#[allow(unsafe_op_in_unsafe_fn, reason = "each passes its caller's promise on")]
+#[allow(
+    unsafe_op_in_unsafe_fn,
+    reason = "each has the conditions of what it calls"
+)]
 impl Permutes for Wide {
     type Shuffles = Windows;
 

@@ -12,7 +12,7 @@ pub(super) struct Pair(uint8x16_t, uint8x16_t);
 impl Vector for Pair {
     #[inline(always)]
     unsafe fn splat<const W: usize>(src: *const u8) -> Self {
-        // SAFETY: the caller vouches for the instructions and the bytes.
+        // SAFETY: NEON is available, and `src` has `W` bytes.
         unsafe {
             let lane = match W {
                 1 => vdupq_n_u8(src.read()),
@@ -27,7 +27,7 @@ impl Vector for Pair {
 
     #[inline(always)]
     unsafe fn narrow_to_f16(src: *const u8) -> Self {
-        // SAFETY: the caller vouches for the bytes, and the instructions touch only registers.
+        // SAFETY: `src` has two vectors, and the instructions touch only registers.
         unsafe {
             let [low, high] = src.cast::<[Self; 2]>().read_unaligned().map(|floats| {
                 let halves;
@@ -41,7 +41,7 @@ impl Vector for Pair {
 
     #[inline(always)]
     unsafe fn widen_from_f16(src: *const u8) -> Self {
-        // SAFETY: the caller vouches for the bytes, and the instructions touch only registers.
+        // SAFETY: `src` has half a vector, and the instructions touch only registers.
         unsafe {
             let (low, high);
             asm!("fcvtl {0:v}.4s, {2:v}.4h", "fcvtl2 {1:v}.4s, {2:v}.8h", out(vreg) low, out(vreg) high, in(vreg) vld1q_u8(src), options(pure, nomem, nostack));
@@ -53,13 +53,13 @@ impl Vector for Pair {
 impl Lanes for Pair {
     #[inline(always)]
     unsafe fn load_lanes(low: *const u8, high: *const u8) -> Self {
-        // SAFETY: the caller vouches for the bytes.
+        // SAFETY: each pointer has a lane.
         unsafe { Self(vld1q_u8(low), vld1q_u8(high)) }
     }
 
     #[inline(always)]
     unsafe fn store_lanes(self, low: *mut u8, high: *mut u8) {
-        // SAFETY: the caller vouches for the bytes.
+        // SAFETY: each pointer has a writable lane.
         unsafe {
             vst1q_u8(low, self.0);
             vst1q_u8(high, self.1);

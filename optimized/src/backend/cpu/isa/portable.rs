@@ -13,7 +13,7 @@ impl Vector for Bytes {
     #[inline(always)]
     unsafe fn splat<const W: usize>(src: *const u8) -> Self {
         let mut bytes = [0; VECTOR];
-        // SAFETY: the caller vouches for the bytes.
+        // SAFETY: `src` has `W` bytes.
         let element = unsafe { src.cast::<[u8; W]>().read() };
         bytes.as_chunks_mut().0.fill(element);
         Self(bytes)
@@ -21,7 +21,7 @@ impl Vector for Bytes {
 
     #[inline(always)]
     unsafe fn narrow_to_f16(src: *const u8) -> Self {
-        // SAFETY: the caller vouches for the bytes, and the results make up a vector.
+        // SAFETY: `src` has two vectors, and the results make up one.
         unsafe {
             let floats = src.cast::<[f32; VECTOR / 2]>().read_unaligned();
             Self::load(floats.map(half::f32_to_f16).as_ptr().cast())
@@ -30,7 +30,7 @@ impl Vector for Bytes {
 
     #[inline(always)]
     unsafe fn widen_from_f16(src: *const u8) -> Self {
-        // SAFETY: the caller vouches for the bytes, and the results make up a vector.
+        // SAFETY: `src` has half a vector, and the results make up a whole one.
         unsafe {
             let halves = src.cast::<[u16; VECTOR / 4]>().read_unaligned();
             Self::load(halves.map(half::f16_to_f32).as_ptr().cast())

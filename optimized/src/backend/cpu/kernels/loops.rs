@@ -258,7 +258,7 @@ impl Loops {
     /// This is called again before the borrow of those lines ends.
     pub unsafe fn prefetch(&mut self, next: Next) {
         const AT_ONCE: usize = 24;
-        // SAFETY: only the lifetime changes, and the caller ends it in time.
+        // SAFETY: only the lifetime changes, and the next call replaces the lines before their borrow ends.
         let sides = unsafe { transmute::<[Lines; 2], [Lines<'static>; 2]>([next.dst, next.src]) };
         let lines = sides[0].len() + sides[1].len();
         if lines == 0 {

@@ -32,9 +32,12 @@ struct Reverse<const W: usize>;
 
 impl<const W: usize> Reverse<W> {
     /// Does the vector `at` bytes into an item whose source ends at `end`.
+    ///
+    /// # Safety
+    /// `V`'s instructions are available, and the item has `at` bytes and a vector more.
     #[inline(always)]
     unsafe fn vector<V: Permutes>(dst: *mut u8, end: *const u8, at: usize) {
-        // SAFETY: the caller vouches for the instructions and the bytes.
+        // SAFETY: `V`'s instructions are available, and each side has `at` bytes and a vector more.
         unsafe { V::load_reversed::<W>(end.sub(at + V::BYTES)).store(dst.add(at)) }
     }
 }

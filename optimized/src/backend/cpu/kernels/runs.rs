@@ -16,8 +16,14 @@ pub(in crate::backend::cpu) trait Writer {
     const LONG: usize;
 
     /// Where stores are aligned, they are so for the first item.
+    ///
+    /// # Safety
+    /// `V`'s instructions are available. Each destination has `width` bytes, at least a vector, and lies apart from its source,
+    /// which has as many or one element.
     unsafe fn write<V: Vector, const N: usize>(items: [(*mut u8, *const u8); N], width: usize);
 
+    /// # Safety
+    /// As [`Self::write`], and `width` is at least [`Self::LONG`].
     unsafe fn write_long<V: Vector>(dst: *mut u8, src: *const u8, width: usize);
 }
 
@@ -92,7 +98,7 @@ impl Writer for Copied {
     /// The system's copy can write whole lines without reading them first.
     #[inline(always)]
     unsafe fn write_long<V: Vector>(dst: *mut u8, src: *const u8, width: usize) {
-        // SAFETY: the caller vouches for the item.
+        // SAFETY: both sides have `width` bytes, and lie apart.
         unsafe { ptr::copy_nonoverlapping(src, dst, width) }
     }
 
@@ -138,9 +144,11 @@ fn whole_lines(dst: *mut u8, width: usize) -> (usize, usize) {
     (start, width - (width - start) % LINE)
 }
 
+/// # Safety
+/// `V`'s instructions are available, both sides have that line, and `dst` is aligned to one. See [`isa::stream`].
 #[inline(always)]
 unsafe fn stream_line<V: Vector>(dst: *mut u8, src: *const u8, line: usize, ahead: isize) {
-    // SAFETY: the caller vouches for the instructions, the line and its alignment.
+    // SAFETY: `V`'s instructions are available, both sides have that line, and the destination's is aligned.
     unsafe {
         let (dst, src) = (dst.add(line * LINE), src.add(line * LINE));
         if ahead != 0 {

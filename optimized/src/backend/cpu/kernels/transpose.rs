@@ -70,7 +70,7 @@ impl Transpose {
     /// The pointers are valid for the axes that this was planned with, and its sides lie apart.
     #[inline]
     pub unsafe fn run(&self, dst: *mut u8, src: *const u8) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the entry is of an available instruction set, and the pointers are valid for this plan.
         unsafe { self.entry.expect("it is planned")(dst, src, self) }
     }
 }
@@ -134,9 +134,12 @@ fn evenly<const N: usize>(mut next: *const u8, stride: isize) -> [*const u8; N] 
 
 impl<const W: usize, const N: usize> Tiles<W, N> {
     /// Makes a vector for each row from the runs at `src`, and moves that past them.
+    ///
+    /// # Safety
+    /// `V`'s instructions are available, and there are `N` runs of a lane for each lane of a vector.
     #[inline(always)]
     unsafe fn load<V: Permutes>(src: &mut *const u8, stride: isize) -> [V; N] {
-        // SAFETY: the caller vouches for the instructions and the runs.
+        // SAFETY: `V`'s instructions are available, and each run has a lane.
         unsafe {
             let mut vectors = [V::splat::<1>(&0); N];
             unrolled!(lane in [0 1 2 3] if lane < V::BYTES / LANE {
@@ -151,6 +154,9 @@ impl<const W: usize, const N: usize> Tiles<W, N> {
     }
 
     /// Stores the vectors of each row side by side.
+    ///
+    /// # Safety
+    /// Each of `N` rows has `PARTS` writable vectors. If it `streams`, they are as [`isa::stream`] needs.
     #[inline(always)]
     unsafe fn store<V: Permutes, const PARTS: usize>(
         parts: [[V; N]; PARTS],
@@ -164,7 +170,7 @@ impl<const W: usize, const N: usize> Tiles<W, N> {
                 before_store(dst, 2 * LINE - 1);
             }
             for (number, part) in parts.iter().enumerate() {
-                // SAFETY: the caller vouches for the rows, and for their alignment if they stream.
+                // SAFETY: each row has `PARTS` writable vectors, which are aligned if they stream.
                 unsafe {
                     let dst = dst.cast_mut().add(number * V::BYTES);
                     if streams {

@@ -29,7 +29,7 @@ pub(super) unsafe fn run(job: &mut Job) {
 /// # Safety
 /// The job is valid, and no destination element overlaps a source element.
 pub(super) unsafe fn run_serial(job: &Job) {
-    // SAFETY: the same is true of each part.
+    // SAFETY: each part of a valid job is valid, and its sides lie apart too.
     unsafe {
         if job.tuning.minds_order(job.span()) {
             for_each_aligned(job, &|part| run_large(part));

@@ -57,6 +57,8 @@ struct Sum<'a> {
 // SAFETY: the source is only read, and each task writes its own elements.
 unsafe impl Sync for Sum<'_> {}
 
+/// # Safety
+/// As [`run`], and an element is one or two of `T`.
 unsafe fn sum<T: Term>(plan: &SumPlan) {
     /// With so many tasks for each thread, their trees need not be shared.
     const ENOUGH_TASKS: usize = 4;
@@ -130,6 +132,9 @@ impl<'a> Sum<'a> {
     }
 
     /// Sums one span of lanes, and stores it.
+    ///
+    /// # Safety
+    /// As [`sum`], and no other thread runs this task.
     unsafe fn run<T: Term>(&self, task: usize, threads: usize) {
         let Self {
             plan,
@@ -182,6 +187,9 @@ impl<'a> Sum<'a> {
     }
 
     /// Adds up a row at each position of `terms` from offset `first`, in `totals` that start as zeros.
+    ///
+    /// # Safety
+    /// Each of those rows has a readable `T` for each total.
     unsafe fn add_shared<T: Term>(
         &self,
         terms: &mut Axes,
@@ -196,7 +204,7 @@ impl<'a> Sum<'a> {
                 totals,
                 u32::MAX,
                 &mut |terms, first, totals| {
-                    // SAFETY: these are some of the caller's rows.
+                    // SAFETY: a leaf is some of the readable rows, and has at most `LEAF` of them.
                     unsafe {
                         rows::add::<T>(
                             self.tuning.isa,

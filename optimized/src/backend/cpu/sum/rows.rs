@@ -131,6 +131,9 @@ struct AddRows<T, const CONTIGUOUS: bool>(PhantomData<T>);
 
 impl<T: Term, const CONTIGUOUS: bool> AddRows<T, CONTIGUOUS> {
     /// Takes `N` rows at a time, and returns the ones that are left.
+    ///
+    /// # Safety
+    /// Each offset leads to a row with a readable term for each total.
     #[inline(always)]
     unsafe fn groups<'a, const N: usize>(
         totals: &mut [T::Total],
@@ -173,7 +176,7 @@ impl<T: Term, const CONTIGUOUS: bool> VectorKernel for AddRows<T, CONTIGUOUS> {
 
     #[inline(always)]
     unsafe fn run<V: Vector>(totals: *mut u8, src: *const u8, rows: &Rows) {
-        // SAFETY: `add` passes its totals, and vouches for the rows.
+        // SAFETY: `add` passes its totals, and each row has a readable term for each of them.
         unsafe {
             let totals = slice::from_raw_parts_mut(totals.cast(), rows.lanes);
             let rest = Self::groups::<8>(totals, src, &rows.offsets, rows.stride);

@@ -45,7 +45,7 @@ fn stream_and(meddle: impl FnOnce(*mut u8, &dyn Fn())) -> [u8; 64] {
     impl VectorKernel for Stream {
         type Args = ();
         unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, (): &()) {
-            // SAFETY: the caller's promise.
+            // SAFETY: `src` has a byte, and `dst` is an aligned line.
             unsafe { isa::stream(V::splat::<1>(src), dst) }
         }
     }

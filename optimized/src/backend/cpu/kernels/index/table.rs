@@ -5,7 +5,7 @@ pub(in crate::backend::cpu) const DROPPED: isize = isize::MIN;
 
 /// Offsets, as numbers that are each multiplied by `scale`. So an index array that cannot change may itself be the table.
 ///
-/// An unsafe method needs its position to be below `len`, and the numbers to be those that the table was made with.
+/// It is *live* while `numbers` still has the `len` numbers that it was made with.
 #[derive(Clone, Copy)]
 pub(in crate::backend::cpu) struct OffsetTable {
     pub numbers: *const isize,
@@ -30,7 +30,7 @@ impl OffsetTable {
     }
 
     /// # Safety
-    /// See the type.
+    /// It is live, and `at` is below `len`.
     #[inline(always)]
     pub unsafe fn number(self, at: usize) -> isize {
         debug_assert!(at < self.len);
@@ -41,7 +41,7 @@ impl OffsetTable {
     /// It means nothing for a position that is dropped.
     ///
     /// # Safety
-    /// See the type.
+    /// It is live, and `at` is below `len`.
     #[inline(always)]
     pub unsafe fn get(self, at: usize) -> isize {
         // SAFETY: `at` is below `len`.
@@ -49,7 +49,7 @@ impl OffsetTable {
     }
 
     /// # Safety
-    /// See the type.
+    /// It is live, and `at` is below `len`.
     #[inline(always)]
     pub unsafe fn is_dropped(self, at: usize) -> bool {
         // SAFETY: `at` is below `len`.
@@ -57,7 +57,7 @@ impl OffsetTable {
     }
 
     /// # Safety
-    /// See the type.
+    /// It is live, and `at` is below `len`.
     #[inline(always)]
     pub unsafe fn get_if_kept(self, at: usize) -> Option<isize> {
         // SAFETY: `at` is below `len`.
@@ -67,7 +67,7 @@ impl OffsetTable {
     /// How many of seven pairs of neighbours, spread over the table, are more than `distance` apart.
     ///
     /// # Safety
-    /// See the type.
+    /// It is live.
     unsafe fn gaps_over(self, distance: usize) -> usize {
         let samples = (1..8).map(|eighth| self.len * eighth / 8);
         // SAFETY: both are below `len`.
@@ -79,20 +79,20 @@ impl OffsetTable {
     /// Whether runs of `width` bytes lie so far apart that a processor will not foresee them.
     ///
     /// # Safety
-    /// See the type.
+    /// It is live.
     pub unsafe fn is_scattered(self, width: usize) -> bool {
         const NEAR: usize = 256;
 
-        // SAFETY: the numbers are there.
+        // SAFETY: the table is live.
         unsafe { self.gaps_over(NEAR + width) > 0 }
     }
 
     /// Whether it is mostly long stretches of one offset, and drops nothing.
     ///
     /// # Safety
-    /// See the type.
+    /// It is live.
     pub unsafe fn is_segmented(self) -> bool {
-        // SAFETY: the numbers are there.
+        // SAFETY: the table is live.
         self.len >= 32 && !self.drops && unsafe { self.gaps_over(0) } <= 1
     }
 }

@@ -126,6 +126,9 @@ impl<const W: usize, const TWICE: bool, const GATHERS: bool> Move<W, TWICE, GATH
     /// How many items early a line is asked for.
     const AHEAD: usize = if W == LINE { 4 } else { 32 };
 
+    /// # Safety
+    /// `V`'s instructions are available. Each pointer has an item of `width` bytes, apart from the other side's, but a
+    /// destination of lines may be null.
     #[inline(always)]
     unsafe fn group<V: Vector, const N: usize>(
         indexed: [*mut u8; N],
@@ -138,7 +141,7 @@ impl<const W: usize, const TWICE: bool, const GATHERS: bool> Move<W, TWICE, GATH
         } else {
             (indexed, listed)
         };
-        // SAFETY: the caller vouches for the transfer, and every move lies within one.
+        // SAFETY: each pointer but a null one has an item, apart from the other side's, and every move lies within it.
         unsafe {
             if !TWICE && W <= 8 {
                 let mut items = [[0u8; W]; N];
@@ -192,6 +195,9 @@ impl<const W: usize, const TWICE: bool, const GATHERS: bool> Move<W, TWICE, GATH
     }
 
     /// A group of rows, which share each place.
+    ///
+    /// # Safety
+    /// As [`Transfer::run`], for that many rows, and `V`'s instructions are available. No position is dropped.
     #[inline(always)]
     unsafe fn rows<V: Vector, const PREFETCHES: bool>(
         indexed: *mut u8,
@@ -210,7 +216,7 @@ impl<const W: usize, const TWICE: bool, const GATHERS: bool> Move<W, TWICE, GATH
             indexed.wrapping_offset(GROUP as isize * rows.indexed),
             rows.indexed,
         );
-        // SAFETY: the caller vouches for the table, and for their items in each row.
+        // SAFETY: no position is dropped, so each has an item on both sides in each row of the group.
         unsafe {
             for at in 0..table.len {
                 let place = table.get(at);
@@ -229,6 +235,9 @@ impl<const W: usize, const TWICE: bool, const GATHERS: bool> Move<W, TWICE, GATH
     }
 
     /// So many `groups` of rows, one place at a time: for rows too short to loop over.
+    ///
+    /// # Safety
+    /// As [`Self::rows`], for each group.
     #[inline(always)]
     unsafe fn columns<V: Vector>(
         indexed: *mut u8,
@@ -243,7 +252,7 @@ impl<const W: usize, const TWICE: bool, const GATHERS: bool> Move<W, TWICE, GATH
             width,
             ..
         } = *transfer;
-        // SAFETY: the caller vouches for the table, and for their items in each row.
+        // SAFETY: no position is dropped, so each has an item on both sides in each row of the groups.
         unsafe {
             for at in 0..table.len {
                 let (mut indexed, mut listed) = (
@@ -264,6 +273,9 @@ impl<const W: usize, const TWICE: bool, const GATHERS: bool> Move<W, TWICE, GATH
     }
 
     /// Where position `at` leads. If it is dropped, a gather reads zeros, and a scatter writes to `sink` or, for lines, nowhere.
+    ///
+    /// # Safety
+    /// `at` is in the table.
     #[inline(always)]
     unsafe fn or_spare(
         indexed: *mut u8,
@@ -275,7 +287,7 @@ impl<const W: usize, const TWICE: bool, const GATHERS: bool> Move<W, TWICE, GATH
             (false, LINE) => ptr::null_mut(),
             (false, _) => sink,
         };
-        // SAFETY: the caller vouches for the position.
+        // SAFETY: `at` is in the table.
         unsafe {
             select_unpredictable(
                 table.is_dropped(at),
@@ -287,6 +299,9 @@ impl<const W: usize, const TWICE: bool, const GATHERS: bool> Move<W, TWICE, GATH
 
     /// The groups of one row's items in `range`, for as long as there are some to ask for if it `PREFETCHES`. It returns where it
     /// stopped.
+    ///
+    /// # Safety
+    /// As [`Self::whole_row`], and `range` lies within the table.
     #[inline(always)]
     unsafe fn row<V: Vector, const PREFETCHES: bool, const DROPS: bool>(
         [indexed, listed, sink]: [*mut u8; 3],
@@ -303,7 +318,8 @@ impl<const W: usize, const TWICE: bool, const GATHERS: bool> Move<W, TWICE, GATH
                 .saturating_sub(GROUP - 1 + if PREFETCHES { Self::AHEAD } else { 0 }),
         );
         let mut listed = listed.wrapping_offset(at as isize * step);
-        // SAFETY: the caller vouches for the table, and for their items. The sink has room for any but lines.
+        // SAFETY: every position that is looked up is below `range.end`, and each that is kept has an item on both sides. The
+        // sink has room for any item but lines.
         unsafe {
             while at < end {
                 let mut group = [indexed; GROUP];
@@ -328,6 +344,9 @@ impl<const W: usize, const TWICE: bool, const GATHERS: bool> Move<W, TWICE, GATH
     }
 
     /// As [`Self::row`], for places that ascend: those that follow each other, as in a dense mask, are moved as one.
+    ///
+    /// # Safety
+    /// As [`Self::whole_row`]. No position is dropped, and items are `W` bytes, side by side on the listed side.
     #[inline(always)]
     unsafe fn stretches<V: Vector>(
         sides @ [indexed, listed, _]: [*mut u8; 3],
@@ -336,7 +355,8 @@ impl<const W: usize, const TWICE: bool, const GATHERS: bool> Move<W, TWICE, GATH
         const STRETCH: usize = 16;
 
         let (table, mut at) = (transfer.table, 0);
-        // SAFETY: the caller vouches for the transfer, and those of a stretch are contiguous on both sides.
+        // SAFETY: each position has an item on both sides. Offsets ascend by at least `W`, so a stretch that spans no more than
+        // its items is contiguous.
         unsafe {
             while at + STRETCH <= table.len {
                 let first = table.get(at);
@@ -357,6 +377,9 @@ impl<const W: usize, const TWICE: bool, const GATHERS: bool> Move<W, TWICE, GATH
         at
     }
 
+    /// # Safety
+    /// As [`Transfer::run`], for one row, and `V`'s instructions are available. `sink` has a writable line, and no position is
+    /// dropped unless it `DROPS`.
     #[inline(always)]
     unsafe fn whole_row<V: Vector, const DROPS: bool>(
         sides @ [indexed, listed, sink]: [*mut u8; 3],
@@ -366,7 +389,7 @@ impl<const W: usize, const TWICE: bool, const GATHERS: bool> Move<W, TWICE, GATH
             table, step, width, ..
         } = *transfer;
         let mut at = 0;
-        // SAFETY: the caller vouches for the table, and for their items.
+        // SAFETY: every position is in the table, and has an item on both sides or is dropped.
         unsafe {
             if transfer.prefetches {
                 for first in 0..table.len.min(Self::AHEAD) {
@@ -419,7 +442,8 @@ impl<const W: usize, const TWICE: bool, const GATHERS: bool> VectorKernel
         let Transfer { table, rows, .. } = transfer;
         let mut sink = MaybeUninit::<[u8; LINE]>::uninit();
         let mut row = 0;
-        // SAFETY: the caller vouches for the table, and for their items in each row. A gather's listed side is writable.
+        // SAFETY: each position that is kept has an item on both sides in each row, and only `whole_row` meets any other. A
+        // gather's listed side is writable.
         unsafe {
             while row < rows.len {
                 let indexed = indexed.wrapping_offset(row as isize * rows.indexed);

@@ -180,9 +180,11 @@ struct Loaded<V, const IN: usize, const OUT: usize> {
 }
 
 impl<V: Lanes, const IN: usize, const OUT: usize> Loaded<V, IN, OUT> {
+    /// # Safety
+    /// `V`'s instructions are available.
     #[inline(always)]
     unsafe fn new(channels: &Channels) -> Self {
-        // SAFETY: the caller vouches for the instructions, and each load lies within its table.
+        // SAFETY: `V`'s instructions are available, and each load lies within its table.
         unsafe {
             let any = V::load(channels.keep.as_ptr());
             let mut loaded = Self {
@@ -203,9 +205,11 @@ impl<V: Lanes, const IN: usize, const OUT: usize> Loaded<V, IN, OUT> {
         }
     }
 
+    /// # Safety
+    /// Both sides have two groups of pixels from there. If it blends, the destination's gaps may be rewritten.
     #[inline(always)]
     unsafe fn two_groups<const BLEND: bool>(&self, dst: *mut u8, src: *const u8) {
-        // SAFETY: the caller vouches for the instructions and for both groups.
+        // SAFETY: every window lies within the source of the two groups, and every vector within their destination.
         unsafe {
             let mut outputs = self.keep;
             for input in 0..IN {

@@ -67,9 +67,12 @@ struct Rows<const BLEND: bool>;
 
 impl<const BLEND: bool> Rows<BLEND> {
     /// A step of the pattern, and of its gaps, from byte `phase` of a period.
+    ///
+    /// # Safety
+    /// `V`'s instructions are available, and `phase` is below a vector.
     #[inline(always)]
     unsafe fn load<V: Lanes>([new, keep]: &[Bytes; 2], phase: usize) -> [(V, V); 3] {
-        // SAFETY: the caller vouches for the instructions, and a phase is below a vector.
+        // SAFETY: `V`'s instructions are available, and a step from a phase below a vector ends within `Bytes`.
         unsafe {
             let (new, keep) = (new.as_ptr().add(phase), keep.as_ptr().add(phase));
             [
@@ -80,9 +83,11 @@ impl<const BLEND: bool> Rows<BLEND> {
         }
     }
 
+    /// # Safety
+    /// `dst` is a writable vector. If it blends, its gaps may be rewritten.
     #[inline(always)]
     unsafe fn store<V: Lanes>((new, keep): (V, V), dst: *mut u8) {
-        // SAFETY: the caller vouches for the instructions and the bytes.
+        // SAFETY: `dst` is a writable vector, whose gaps may be rewritten if it blends.
         unsafe {
             if BLEND {
                 new.or(V::load(dst).and(keep))

@@ -56,7 +56,7 @@ impl Permute {
     /// The pointers are valid for the axes and permissions that this was planned with, and its sides lie apart.
     #[inline]
     pub unsafe fn run(&self, dst: *mut u8, src: *const u8) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the entry is of an available instruction set, and the pointers are valid for this plan.
         unsafe { self.entry.expect("it is planned")(dst, src, self) }
     }
 }
@@ -106,7 +106,7 @@ impl<const CELL: usize, const N: usize> PermuteKernel for Transposed<CELL, N> {
 
     #[inline(always)]
     unsafe fn run<V: Permutes>(dst: *mut u8, src: *const u8, permute: &Permute) {
-        // SAFETY: the caller's promise, and any window can be stored in the last way.
+        // SAFETY: the pointers are valid for the plan, and each `store` is the planned one or `Any`, which suits every window.
         unsafe {
             match permute.windows.store {
                 WindowStore::Whole if V::BYTES == VECTOR => {
@@ -125,6 +125,8 @@ impl<const CELL: usize, const N: usize> PermuteKernel for Transposed<CELL, N> {
 }
 
 impl<const CELL: usize, const N: usize> Transposed<CELL, N> {
+    /// # Safety
+    /// As [`PermuteKernel::run`], and `store` suits the destination's window.
     #[inline(always)]
     unsafe fn tiles<V: Permutes>(
         dst: *mut u8,
@@ -184,6 +186,6 @@ impl<const CELL: usize, const N: usize> Transposed<CELL, N> {
 #[inline(always)]
 unsafe fn entries(table: &WindowStarts, first: usize, len: usize) -> &[i32] {
     debug_assert!(first + len <= table.len());
-    // SAFETY: the caller's promise.
+    // SAFETY: the table has `len` entries from `first`.
     unsafe { std::slice::from_raw_parts(table.as_ptr().add(first), len) }
 }
