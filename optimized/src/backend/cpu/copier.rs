@@ -92,7 +92,7 @@ impl Copier {
         }
     }
 
-    /// As [`Self::run`], while it asks for the lines of the `next` tile.
+    /// As [`Self::run`], while it prefetches the lines of the `next` tile.
     ///
     /// # Safety
     /// As [`Self::run`].

@@ -151,8 +151,8 @@ impl Tuning {
         bytes > 256 << 10 || self.settings.small_tiles || self.settings.eager_streaming
     }
 
-    /// Whether work that touches so many `bytes`, within a `span`, comes partly from memory. From a cache, asking for
-    /// lines in advance costs more than it saves.
+    /// Whether work that touches so many `bytes`, within a `span`, comes partly from memory. From a cache,
+    /// prefetching costs more than it saves.
     pub(super) fn prefetches(self, bytes: usize, span: usize) -> bool {
         // A processor fetches some of the gaps too.
         bytes.max(span.min(bytes.saturating_add(bytes / 2))) > 14 << 20
@@ -233,7 +233,7 @@ impl Tuning {
         bytes >= least || self.settings.eager_threads
     }
 
-    /// Whether lines that are scattered over so many bytes are worth asking for in advance.
+    /// Whether lines that are scattered over so many bytes are worth prefetching.
     pub(super) fn is_out_of_cache(self, bytes: usize) -> bool {
         bytes > 512 << 10 || self.settings.small_tiles
     }

@@ -141,23 +141,23 @@ pub(in crate::backend::cpu) struct Loops {
     last_pass: Range<usize>,
     pass: Range<usize>,
     /// Nothing, except while a copier runs with a next tile.
-    asks: Asks,
+    prefetches: Prefetches,
 }
 
 /// The lines of the work that comes next, shared out among the tiles of this.
 #[derive(Clone, Copy, Default)]
-struct Asks {
-    /// In the destination and the source. Each has the number to ask for at once.
+struct Prefetches {
+    /// In the destination and the source. Each has the number to prefetch at once.
     sides: [(Lines<'static>, usize); 2],
     /// The tiles from one request to the next.
     tiles: Option<NonZero<usize>>,
 }
 
-impl Asks {
+impl Prefetches {
     #[inline(always)]
-    fn fetch(&mut self) {
+    fn issue(&mut self) {
         for (lines, count) in &mut self.sides {
-            lines.fetch(*count);
+            lines.prefetch(*count);
         }
     }
 }
@@ -184,7 +184,7 @@ impl Loops {
         self.list.insert(place, new);
     }
 
-    /// About how far on each side is after so many `tiles`. It is asked before [`Self::finish`].
+    /// About how far on each side is after so many `tiles`. It is called before [`Self::finish`].
     pub(super) fn way_after(&self, mut tiles: usize) -> Ahead {
         let mut way = Ahead::default();
         for each in &self.list {
@@ -251,7 +251,7 @@ impl Loops {
         }
     }
 
-    /// Has [`Self::for_each`] ask for the lines of `next` as it goes, a few at a time: all at once, the requests would
+    /// Has [`Self::for_each`] prefetch the lines of `next` as it goes, a few at a time: all at once, the requests would
     /// wait for each other, and the work for them.
     ///
     /// # Safety
@@ -262,7 +262,7 @@ impl Loops {
         let sides = unsafe { transmute::<[Lines; 2], [Lines<'static>; 2]>([next.dst, next.src]) };
         let lines = sides[0].len() + sides[1].len();
         if lines == 0 {
-            self.asks = Asks::default();
+            self.prefetches = Prefetches::default();
             return;
         }
         let mut loops = self.list.iter();
@@ -273,7 +273,7 @@ impl Loops {
                 + self.last_pass.len().div_ceil(tiles))
         };
         let tiles = (parts(1).saturating_mul(AT_ONCE) / lines).clamp(1, LISTED);
-        self.asks = Asks {
+        self.prefetches = Prefetches {
             sides: sides.map(|side| (side, side.len().div_ceil(parts(tiles)))),
             tiles: NonZero::new(tiles),
         };
@@ -285,7 +285,7 @@ impl Loops {
         debug_assert!(!self.pass.is_empty(), "it is finished");
         let [pass, last_pass] = [&self.pass, &self.last_pass].map(|pass| &self.table[pass.clone()]);
         let inner = self.list.first().copied().unwrap_or_default();
-        let (mut turns, mut asks) = ([0; MOST], self.asks);
+        let (mut turns, mut prefetches) = ([0; MOST], self.prefetches);
         let mut row = Tile {
             dst,
             src,
@@ -296,9 +296,9 @@ impl Loops {
             for turn in 0..inner.steps + 1 {
                 let first = row + inner.way(turn);
                 let entries = if turn < inner.steps { pass } else { last_pass };
-                for part in entries.chunks(asks.tiles.map_or(LISTED, NonZero::get)) {
-                    if asks.tiles.is_some() {
-                        asks.fetch();
+                for part in entries.chunks(prefetches.tiles.map_or(LISTED, NonZero::get)) {
+                    if prefetches.tiles.is_some() {
+                        prefetches.issue();
                     }
                     for &entry in part {
                         visit(first + Offsets::from_entry(entry));

@@ -45,11 +45,11 @@ use super::axes::split_inner;
 use super::isa::{self, LINE, prefetch};
 use crate::plan::Axis;
 
-/// How many bytes of its source a kernel asks for in advance, if it does much to each vector. Its
+/// How many bytes of its source a kernel prefetches ahead, if it does much to each vector. Its
 /// waiting instructions would otherwise leave a core no room for the next loads.
 const AHEAD: usize = 2 << 10;
 
-/// Asks for the line at byte `at` of `dst`, just before a store there. On some processors, stores that miss the cache
+/// Prefetches the line at byte `at` of `dst`, just before a store there. On some processors, stores that miss the cache
 /// fetch their lines one after another, where prefetches do so side by side.
 #[inline(always)]
 fn before_store(dst: *const u8, at: usize) {
@@ -101,7 +101,7 @@ pub(super) struct Block {
     pub ahead: Ahead,
 }
 
-/// How far it is to the same place in the work that comes next, on each side. A kernel asks for those
+/// How far it is to the same place in the work that comes next, on each side. A kernel prefetches those
 /// lines as it goes, since a processor foresees only long runs. It does not where the distance is 0.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Ahead {
@@ -115,9 +115,9 @@ impl Ahead {
         self.dst | self.src != 0
     }
 
-    /// Asks for what follows on runs of so many `bytes` in the destination and in the source.
+    /// Prefetches what follows on runs of so many `bytes` in the destination and in the source.
     #[inline(always)]
-    pub fn fetch_runs(self, dst: *const u8, src: *const u8, bytes: (usize, usize)) {
+    pub fn prefetch_runs(self, dst: *const u8, src: *const u8, bytes: (usize, usize)) {
         for (start, distance, bytes) in [(dst, self.dst, bytes.0), (src, self.src, bytes.1)] {
             if distance != 0 {
                 // As many for every run, wherever it starts, so that the loop's end is foreseen.

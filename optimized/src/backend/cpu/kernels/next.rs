@@ -1,4 +1,4 @@
-//! The tile that comes next, whose lines a kernel asks for while it works on this one.
+//! The tile that comes next, whose lines a kernel prefetches while it works on this one.
 
 use arrayvec::ArrayVec;
 
@@ -12,7 +12,7 @@ use crate::plan::Axis;
 pub(in crate::backend::cpu) struct LineList(ArrayVec<i32, 2048>);
 
 impl LineList {
-    /// Lists as many as there is room for. An offset that wraps only asks for the wrong line.
+    /// Lists as many as there is room for. An offset that wraps only prefetches the wrong line.
     pub fn fill(&mut self, tile: &[Axis], side: Side, width: usize) {
         let (stretch, starts) = axes::stretches(tile, side, width);
         let (lowest, last) = (axes::reach(tile, side, width).start, stretch - width);
@@ -33,7 +33,7 @@ impl LineList {
     }
 }
 
-/// Lines that have not been asked for yet.
+/// Lines that have not been prefetched yet.
 #[derive(Clone, Copy, Default)]
 pub(in crate::backend::cpu) struct Lines<'a> {
     first: usize,
@@ -46,9 +46,9 @@ impl Lines<'_> {
         self.offsets.len()
     }
 
-    /// Asks for the first `count`, or for all if there are fewer.
+    /// Prefetches the first `count`, or all if there are fewer.
     #[inline(always)]
-    pub fn fetch(&mut self, count: usize) {
+    pub fn prefetch(&mut self, count: usize) {
         let (now, later) = self.offsets.split_at(count.min(self.len()));
         for &offset in now {
             let address = self.first.wrapping_add_signed(isa::opaque(offset as isize));
@@ -58,7 +58,7 @@ impl Lines<'_> {
     }
 }
 
-/// Kernels for runs ask for what lies `ahead` of each. Register tiles share lines, so they work through the lists.
+/// Kernels for runs prefetch what lies `ahead` of each. Register tiles share lines, so they work through the lists.
 #[derive(Clone, Copy, Default)]
 pub(in crate::backend::cpu) struct Next<'a> {
     pub ahead: Ahead,

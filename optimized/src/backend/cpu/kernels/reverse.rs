@@ -56,7 +56,7 @@ impl<const W: usize> PermuteKernel for Reverse<W> {
         debug_assert!(width >= V::BYTES && width.is_multiple_of(W));
         for (dst, src) in walk(rows, dst, src) {
             for (dst, src) in walk(columns, dst, src) {
-                ahead.fetch_runs(dst, src.wrapping_add(W).wrapping_sub(width), (width, width));
+                ahead.prefetch_runs(dst, src.wrapping_add(W).wrapping_sub(width), (width, width));
                 // SAFETY: each vector ends within the item, and starts on an element.
                 unsafe {
                     let end = src.add(W);

@@ -76,7 +76,7 @@ impl<K: Writer> VectorKernel for TwoStreams<K> {
                     if width >= K::LONG {
                         K::write_long::<V>(dst, src, width);
                     } else {
-                        ahead.fetch_runs(dst, src, (width, (width * K::SOURCE_STEP).max(1)));
+                        ahead.prefetch_runs(dst, src, (width, (width * K::SOURCE_STEP).max(1)));
                         K::write::<V, 1>([(dst, src)], width);
                     }
                 }
@@ -117,7 +117,7 @@ impl Writer for Copied {
             }
             while at + 2 * V::BYTES < width {
                 for (dst, src) in items {
-                    // Only long items come in pairs. Short ones gain nothing by asking.
+                    // Only long items come in pairs. Short ones gain nothing from a prefetch.
                     for line in (0..2 * V::BYTES).step_by(LINE).filter(|_| N > 1) {
                         before_store(dst, at + line);
                     }

@@ -34,7 +34,7 @@ pub(in crate::backend::cpu) struct Transfer {
     pub step: isize,
     pub rows: Rows,
     pub width: usize,
-    /// Whether to ask for the lines of the indexed side in advance.
+    /// Whether to prefetch the lines of the indexed side.
     pub prefetches: bool,
     /// Whether each offset is at least an item past the one before.
     pub ascends: bool,
@@ -123,7 +123,7 @@ pub(in crate::backend::cpu) fn kernel(
 struct Move<const W: usize, const TWICE: bool, const GATHERS: bool>;
 
 impl<const W: usize, const TWICE: bool, const GATHERS: bool> Move<W, TWICE, GATHERS> {
-    /// How many items early a line is asked for.
+    /// How many items early a line is prefetched.
     const AHEAD: usize = if W == LINE { 4 } else { 32 };
 
     /// # Safety
@@ -297,7 +297,7 @@ impl<const W: usize, const TWICE: bool, const GATHERS: bool> Move<W, TWICE, GATH
         }
     }
 
-    /// The groups of one row's items in `range`, for as long as there are some to ask for if it `PREFETCHES`. It returns where it
+    /// The groups of one row's items in `range`, for as long as there are some further on if it `PREFETCHES`. It returns where it
     /// stopped.
     ///
     /// # Safety

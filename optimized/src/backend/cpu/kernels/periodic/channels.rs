@@ -255,7 +255,7 @@ impl<const IN: usize, const OUT: usize, const BLEND: bool> LaneKernel for Rows<I
             for (dst, src) in walk(channels.rows, dst, src) {
                 let travel = last * pixels.src;
                 let lowest = src.wrapping_offset(channels.windows[0] + travel.min(0));
-                channels.ahead.fetch_runs(
+                channels.ahead.prefetch_runs(
                     dst,
                     lowest,
                     ((end + step) as usize, travel.unsigned_abs() + LANE),

@@ -47,7 +47,7 @@ pub(in crate::backend::cpu) struct Permute {
     outputs_in_tile: usize,
     /// Tiles up to this offset in the source may load whole lanes: what follows their inputs can be read.
     whole_lanes_until: isize,
-    /// How far on direct tiles ask for their lines.
+    /// How far on direct tiles prefetch their lines.
     nearby: Ahead,
 }
 

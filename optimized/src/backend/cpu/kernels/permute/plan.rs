@@ -11,7 +11,7 @@ use crate::backend::cpu::steering::Kernel;
 use crate::backend::cpu::tuning::Tuning;
 use crate::plan::Axis;
 
-/// How far ahead direct tiles ask for their lines.
+/// How far ahead direct tiles prefetch their lines.
 const WINDOWS_AHEAD: usize = 16;
 
 /// Adds an outer axis to `table`, given the offsets of its positions after the first. `None` if one does not fit.
