@@ -21,12 +21,12 @@ use crate::{MAX_RANK, Place, Result};
 /// A selection with arrays, whose entries are checked and whose shape is known.
 pub(crate) struct Located<'s, A> {
     whole: &'s Borrowed<'s, A>,
-    positions: &'s Positions,
+    positions: &'s ResolvedArrays,
     drops_overwritten: bool,
 }
 
 /// Where the arrays of an index lead.
-struct Positions {
+struct ResolvedArrays {
     /// The target shape. The axes that slices leave have their strides, and those of the arrays have stride 0.
     target: RawView,
     /// The axes of the arrays.
@@ -54,7 +54,7 @@ impl<A> Located<'_, A> {
     }
 }
 
-impl Positions {
+impl ResolvedArrays {
     fn new(rest: &RawView) -> Self {
         Self {
             target: rest.without_axes(),
@@ -94,7 +94,7 @@ pub(crate) fn for_each_slot(
     // Bytes at no address, so that offsets count elements, and nothing overlaps.
     let (host, nowhere) = (&mut Cpu.begin()?, RawView::vector::<u8>(&[]));
     let [rest, value] = [&rest.strided, value].map(|&strided| RawView { strided, ..nowhere });
-    let (executor, positions) = (&mut Executor::new(host), &mut Positions::new(&rest));
+    let (executor, positions) = (&mut Executor::new(host), &mut ResolvedArrays::new(&rest));
     match indexers {
         Some(indexers) => executor.find(positions, &rest, indexers, &[])?,
         None => positions.target = rest,
@@ -130,7 +130,7 @@ impl<'c, B: Backend> Executor<'c, B> {
         written: &[&RawView],
         then: impl FnOnce(&mut Self, &Located<'_, A>) -> Result<R>,
     ) -> Result<R> {
-        let positions = &mut Positions::new(selected.rest);
+        let positions = &mut ResolvedArrays::new(selected.rest);
         self.find(positions, selected.rest, selected.indexers, written)?;
         let located = Located {
             whole: selected.whole,
@@ -140,10 +140,10 @@ impl<'c, B: Backend> Executor<'c, B> {
         then(self, &located)
     }
 
-    /// Fills in `positions`, which are [new](Positions::new).
+    /// Fills in `positions`, which are [new](ResolvedArrays::new).
     fn find(
         &mut self,
-        positions: &mut Positions,
+        positions: &mut ResolvedArrays,
         rest: &RawView,
         indexers: &Indexers<'_>,
         written: &[&RawView],

@@ -7,7 +7,7 @@ use super::{Grid, Item, Piece};
 use crate::Result;
 use crate::backend::reserve;
 
-pub(super) enum Factor {
+pub(super) enum AxisFactor {
     Span(Span),
     Points(Points),
 }
@@ -43,7 +43,7 @@ pub(super) struct ValueAxis {
     pub stride: usize,
 }
 
-impl Factor {
+impl AxisFactor {
     pub fn len(&self) -> usize {
         match self {
             Self::Span(span) => span.count,

@@ -7,7 +7,7 @@ use std::iter::FusedIterator;
 use std::ops::Range;
 
 use super::arrays::{self, Array, independent_runs};
-use super::factor::{Factor, Points, Span, ValueAxis};
+use super::factor::{AxisFactor, Points, Span, ValueAxis};
 use super::{Grid, Item, Piece};
 use crate::layout::strided::{Strided, checked_len};
 use crate::select::index::{self, Indexer};
@@ -18,7 +18,7 @@ use crate::{Index, MAX_RANK, Result, View};
 pub struct Pieces {
     grid: Grid,
     target_shape: Vec<usize>,
-    factors: Vec<Factor>,
+    factors: Vec<AxisFactor>,
     /// What all pieces have in common. The factors fill in the rest.
     blank: Piece,
     /// Where the next piece starts in each factor, if there is a next one.
@@ -125,7 +125,7 @@ struct Builder<'a> {
     sliced_axes: usize,
     /// For each axis of `x` that those items consume, its place in a piece's index.
     item_of_axis: Vec<usize>,
-    factors: Vec<Factor>,
+    factors: Vec<AxisFactor>,
     blank: Piece,
 }
 
@@ -177,7 +177,7 @@ impl Builder<'_> {
         let is_after_arrays = self.sliced_axes >= self.common.start;
         let target_axis = self.sliced_axes + usize::from(is_after_arrays) * self.common.len();
         self.sliced_axes += usize::from(!is_integer);
-        self.factors.push(Factor::Span(Span {
+        self.factors.push(AxisFactor::Span(Span {
             axis,
             item,
             first,
@@ -219,7 +219,7 @@ impl Builder<'_> {
                 })
             });
             let points = Points::new(self.grid, ours, (number, runs.len()), value_axes.collect())?;
-            self.factors.push(Factor::Points(points));
+            self.factors.push(AxisFactor::Points(points));
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Index arrays and masks in a plan (rules F): along its first axes, one side moves by offsets that are looked up.
 
-use super::{Operand, Plan};
+use super::{ExtraOperand, Plan};
 use crate::Error;
 use crate::layout::raw::RawView;
 
@@ -101,7 +101,7 @@ impl Plan {
     }
 
     #[inline]
-    pub(crate) fn lookups(&self) -> impl Iterator<Item = (&Operand, Lookup)> + Clone {
+    pub(crate) fn lookups(&self) -> impl Iterator<Item = (&ExtraOperand, Lookup)> + Clone {
         (self.operands.iter()).filter_map(|operand| Some((operand, operand.lookup()?)))
     }
 
@@ -112,7 +112,7 @@ impl Plan {
     /// Whether two positions can have one offset. Those of a mask cannot.
     pub(crate) fn may_repeat(&self) -> bool {
         let axes = self.position_axes();
-        let tells_all_apart = |(operand, lookup): (&Operand, Lookup)| {
+        let tells_all_apart = |(operand, lookup): (&ExtraOperand, Lookup)| {
             !matches!(lookup, Lookup::Integers { .. }) && !operand.strides[..axes].contains(&0)
         };
         axes > 0 && !self.lookups().any(tells_all_apart)

@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 pub(crate) use indexed::{Direction, EntryRange, Indexing, Lookup, RangeCheck};
 pub(crate) use nest::{Axes, Axis, Strides};
 pub use operand::Reduction;
-pub(crate) use operand::{Modifiers, Operand, Role};
+pub(crate) use operand::{ExtraOperand, Modifiers, Role};
 pub(crate) use overlap::Overlap;
 pub(crate) use rows::{PositionList, Rows};
 pub(crate) use sum::SumPlan;
@@ -36,7 +36,7 @@ pub struct Plan {
     /// positive and descending.
     pub(crate) axes: Axes,
     /// Any mask, scale and offset, and then any index arrays.
-    pub(crate) operands: SmallVec<[Operand; 3]>,
+    pub(crate) operands: SmallVec<[ExtraOperand; 3]>,
     pub(crate) indexing: Option<Indexing>,
     pub(crate) dst_type: DType,
     pub(crate) src_type: DType,
@@ -126,7 +126,7 @@ impl Plan {
                 true => stride(view, &shape[..rank], axis),
                 false => 0,
             };
-            self.operands.push(Operand {
+            self.operands.push(ExtraOperand {
                 role,
                 first: view.ptr,
                 strides: order.clone().map(along).collect(),
@@ -208,7 +208,7 @@ impl Plan {
     }
 
     #[inline]
-    pub(crate) fn operand(&self, role: Role) -> Option<&Operand> {
+    pub(crate) fn operand(&self, role: Role) -> Option<&ExtraOperand> {
         self.operands.iter().find(|operand| operand.role == role)
     }
 

@@ -1,11 +1,11 @@
 //! Nested loops over any number of operands, and the one place that reorders and merges them.
 //!
-//! An [`Axis`] has the strides of the destination and the source, which every write has. Each further [`Operand`] brings
+//! An [`Axis`] has the strides of the destination and the source, which every write has. Each [`ExtraOperand`] brings
 //! its own, with an entry for each axis.
 
 use std::ops::Range;
 
-use super::Operand;
+use super::ExtraOperand;
 use crate::layout::strided::PerAxis;
 
 /// One loop. Strides count bytes.
@@ -46,7 +46,11 @@ fn spans(outer: isize, inner: isize, len: usize) -> bool {
 /// Turns and sorts the axes from `first` on, so that destination strides are positive and descend, and [`merge`]s them. It
 /// returns the destination and source offsets of the element that is now the first.
 #[inline]
-pub(crate) fn simplify(axes: &mut Axes, others: &mut [Operand], first: usize) -> (isize, isize) {
+pub(crate) fn simplify(
+    axes: &mut Axes,
+    others: &mut [ExtraOperand],
+    first: usize,
+) -> (isize, isize) {
     let (mut dst, mut src) = (0, 0);
     for next in first..axes.len() {
         if axes[next].dst < 0 && axes[next].len > 1 {
@@ -72,7 +76,7 @@ pub(crate) fn simplify(axes: &mut Axes, others: &mut [Operand], first: usize) ->
 /// Among the axes in `range`, drops extents of 1 and joins each axis to a neighbour that it continues for every operand.
 /// Positions keep their order. It returns where the range now ends.
 #[inline]
-pub(crate) fn merge(axes: &mut Axes, others: &mut [Operand], range: Range<usize>) -> usize {
+pub(crate) fn merge(axes: &mut Axes, others: &mut [ExtraOperand], range: Range<usize>) -> usize {
     let mut end = range.start;
     for next in range.clone() {
         let mut inner = axes[next];

@@ -57,7 +57,7 @@ impl<'a> Modifiers<'a> {
 
 /// An array that the loops of a plan read beside the source. It lies apart from the destination.
 #[derive(Clone, Debug)]
-pub(crate) struct Operand {
+pub(crate) struct ExtraOperand {
     pub role: Role,
     pub first: *const u8,
     pub strides: Strides,
@@ -79,7 +79,7 @@ pub(crate) enum Role {
     Index(Lookup),
 }
 
-impl Operand {
+impl ExtraOperand {
     /// Whether it is a scale or an offset.
     #[inline]
     pub fn is_factor(&self) -> bool {

@@ -17,14 +17,14 @@ pub(crate) enum Overlap {
 
 /// One side of a plan.
 #[derive(Clone, Copy)]
-struct Side<'a> {
+struct Footprint<'a> {
     first: *const u8,
     width: usize,
     axes: &'a [Axis],
     stride: fn(&Axis) -> isize,
 }
 
-impl Side<'_> {
+impl Footprint<'_> {
     /// The bytes that the axes chosen by `moves` span.
     fn span(self, moves: impl Fn(isize) -> bool) -> Range<usize> {
         let axes = self.axes.iter().map(|axis| (axis.len, (self.stride)(axis)));
@@ -37,15 +37,15 @@ impl Side<'_> {
 }
 
 impl Plan {
-    fn sides(&self) -> [Side<'_>; 2] {
+    fn sides(&self) -> [Footprint<'_>; 2] {
         [
-            Side {
+            Footprint {
                 first: self.dst,
                 width: self.dst_width,
                 axes: &self.axes,
                 stride: |axis| axis.dst,
             },
-            Side {
+            Footprint {
                 first: self.src,
                 width: self.src_width,
                 axes: &self.axes,

@@ -43,13 +43,13 @@ fn choose(shape: &[usize]) -> Vec<Shown> {
     axes
 }
 
-enum Value {
+enum PrintedValue {
     Number(Bits),
     Text(Slot),
 }
 
 /// Copies the elements that are shown, so that no formatter, which is user code, runs while the block is held.
-fn read(bound: &Bound, axes: &[Shown]) -> Result<Vec<Value>> {
+fn read(bound: &Bound, axes: &[Shown]) -> Result<Vec<PrintedValue>> {
     let mut positions = vec![Vec::new()];
     for shown in axes {
         let along = |outer: Vec<usize>| {
@@ -65,7 +65,9 @@ fn read(bound: &Bound, axes: &[Shown]) -> Result<Vec<Value>> {
         let text = |slots: &[Slot], position: &[usize]| {
             let steps = position.iter().zip(bound.raw.strided.strides());
             let offset = steps.map(|(&at, stride)| at as isize * stride).sum();
-            Value::Text(slots[first_position(&bound.raw).wrapping_add_signed(offset)].clone())
+            PrintedValue::Text(
+                slots[first_position(&bound.raw).wrapping_add_signed(offset)].clone(),
+            )
         };
         return held.read_slots(|slots| positions.iter().map(|at| text(&slots, at)).collect());
     }
@@ -75,7 +77,7 @@ fn read(bound: &Bound, axes: &[Shown]) -> Result<Vec<Value>> {
             held.numbers()?,
             position
         ))
-        .map(Value::Number)
+        .map(PrintedValue::Number)
     };
     positions.iter().map(number).collect()
 }
@@ -96,10 +98,10 @@ fn shortest(value: f32, narrow: fn(f32) -> f32) -> f32 {
         .unwrap_or(value)
 }
 
-fn text(value: &Value, dtype: DType, precision: Option<usize>) -> String {
+fn text(value: &PrintedValue, dtype: DType, precision: Option<usize>) -> String {
     let bits = match value {
-        Value::Text(slot) => return format!("{:?}", slot.as_str()),
-        Value::Number(bits) => *bits,
+        PrintedValue::Text(slot) => return format!("{:?}", slot.as_str()),
+        PrintedValue::Number(bits) => *bits,
     };
     let half = |value, narrow| match precision {
         Some(_) => float(value, precision),

@@ -12,7 +12,7 @@ use crate::backend::cpu::kernels::periodic::{Pixel, channels::Channels, pattern:
 use crate::backend::cpu::kernels::permute::Permute;
 use crate::backend::cpu::kernels::runs::{self, StreamedRuns};
 use crate::backend::cpu::kernels::transpose::Transpose;
-use crate::backend::cpu::kernels::{Block, items, reverse};
+use crate::backend::cpu::kernels::{ItemBlock, items, reverse};
 use crate::backend::cpu::steering::Kernel;
 use crate::backend::cpu::tuning::Tuning;
 use crate::layout::strided::sort_axes;
@@ -22,7 +22,7 @@ use crate::plan::Axis;
 #[allow(clippy::large_enum_variant, reason = "a box would allocate")]
 enum Inner {
     Nothing,
-    Block(Entry<Block>, Block),
+    Block(Entry<ItemBlock>, ItemBlock),
     Listed(Entry<Listed>, Listed),
     Pattern(Entry<Pattern>, Pattern),
     Channels(Entry<Channels>, Channels),
@@ -114,7 +114,8 @@ impl Copier {
     unsafe fn prefetch(&mut self, next: Next) {
         let loops: &mut Loops = match &mut self.inner {
             Inner::Nothing | Inner::Pattern(..) => return,
-            Inner::Block(_, Block { ahead, .. }) | Inner::Channels(_, Channels { ahead, .. }) => {
+            Inner::Block(_, ItemBlock { ahead, .. })
+            | Inner::Channels(_, Channels { ahead, .. }) => {
                 return *ahead = next.ahead;
             }
             Inner::Listed(_, listed) => &mut listed.loops,
@@ -180,7 +181,7 @@ impl Choice<'_> {
         }
         let streams = self.streams(bytes);
         let entry = runs::fill(self.tuning.isa, (self.width, bytes), streams)?;
-        let (outer, block) = Block::innermost(outer, bytes);
+        let (outer, block) = ItemBlock::innermost(outer, bytes);
         self.settle(outer.len(), Inner::Block(entry, block), streams);
         Some(Kernel::Fill)
     }
@@ -198,7 +199,7 @@ impl Choice<'_> {
             return None;
         }
         let entry = reverse::select(self.tuning.isa.fitting(bytes), self.width)?;
-        let (outer, block) = Block::innermost(outer, bytes);
+        let (outer, block) = ItemBlock::innermost(outer, bytes);
         self.settle(outer.len(), Inner::Block(entry, block), false);
         Some(Kernel::Reverse)
     }
@@ -323,7 +324,7 @@ impl Choice<'_> {
         if self.width < 4 * LINE {
             sort_axes(&mut self.copier.outer, |axis| Reverse(axis.remoteness(1)));
         }
-        let (outer, mut block) = Block::innermost(&self.copier.outer, self.width);
+        let (outer, mut block) = ItemBlock::innermost(&self.copier.outer, self.width);
         let streams = self.streams(self.width)
             || (self.permissions.stream && self.width.is_multiple_of(LINE));
         let (kernel, entry) = if streams {

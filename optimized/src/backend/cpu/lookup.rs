@@ -5,7 +5,7 @@ use super::isa::InstructionSet;
 use super::kernels::index::entries::{self, SPLAT};
 use super::kernels::index::masks::{OVERRUN, PackedMask};
 use super::kernels::index::table::OffsetTable;
-use crate::plan::{Axis, EntryRange, Lookup, Operand, Plan, nest};
+use crate::plan::{Axis, EntryRange, ExtraOperand, Lookup, Plan, nest};
 
 const OFFSET: usize = size_of::<isize>();
 
@@ -17,7 +17,7 @@ pub(super) const fn table_bytes(positions: usize) -> usize {
 
 /// If the plan's only array can stand for its own table: that array, and what its entries are multiplied by.
 #[inline]
-pub(super) fn own_table(plan: &Plan) -> Option<(&Operand, isize)> {
+pub(super) fn own_table(plan: &Plan) -> Option<(&ExtraOperand, isize)> {
     let mut lookups = plan.lookups();
     let (
         operand,
@@ -60,7 +60,7 @@ pub(super) unsafe fn packed_mask(plan: &Plan) -> Option<&PackedMask> {
 #[inline]
 pub(super) unsafe fn look_up(
     plan: &Plan,
-    (positions, first_of): (&[Axis], impl Fn(&Operand) -> *const u8),
+    (positions, first_of): (&[Axis], impl Fn(&ExtraOperand) -> *const u8),
     room: Option<*mut isize>,
     isa: InstructionSet,
 ) -> (OffsetTable, bool) {
@@ -118,7 +118,7 @@ pub(super) unsafe fn look_up(
 
 /// The axes that lead from the entries of `array` to the table of some `positions`.
 #[inline(always)]
-fn into_table(positions: &[Axis], array: &Operand) -> Axes {
+fn into_table(positions: &[Axis], array: &ExtraOperand) -> Axes {
     let (mut axes, mut inside) = (Axes::new(), OFFSET);
     for (&Axis { len, .. }, &src) in positions.iter().zip(&array.strides) {
         axes.push(Axis { len, dst: 0, src });

@@ -5,10 +5,10 @@ use super::isa::{Entry, InstructionSet};
 use super::kernels::cast::{Cast, CastRows};
 use super::kernels::index::table::OffsetTable;
 use super::kernels::index::transfer::ZEROS;
-use super::kernels::select::{RunVisitor, Runs, Selection};
+use super::kernels::select::{MaskedRows, RunVisitor, TrueRuns};
 use super::kernels::{Ahead, Input};
 use crate::MAX_RANK;
-use crate::plan::{Axis, Direction, Operand, Role};
+use crate::plan::{Axis, Direction, ExtraOperand, Role};
 
 /// Loops over a destination, a source and other operands. They are *valid* if all that they address is reachable, and the
 /// destination lies apart from the rest.
@@ -17,7 +17,7 @@ pub(super) struct Planes<'a> {
     pub dst: *mut u8,
     pub src: *const u8,
     pub axes: &'a [Axis],
-    pub operands: &'a [Operand],
+    pub operands: &'a [ExtraOperand],
     /// The side that a table moves, along so many of the outermost axes.
     pub looked_up: Option<(Direction, usize, OffsetTable)>,
     /// What to prefetch. With a table, that is the step from one position to the next, on the side that it does not move.
@@ -67,7 +67,7 @@ impl Planes<'_> {
     /// # Safety
     /// The planes are valid. There is a mask, and if it `blends`, elements that it leaves out may be rewritten.
     #[inline]
-    pub unsafe fn select(&self, kernel: Entry<Selection>, blends: bool) {
+    pub unsafe fn select(&self, kernel: Entry<MaskedRows>, blends: bool) {
         // SAFETY: each plane is a part of the nest.
         unsafe {
             self.for_each([(Role::Mask, Input::constant(&true))], |plane| {
@@ -80,7 +80,7 @@ impl Planes<'_> {
                 kernel(
                     plane.dst,
                     plane.src,
-                    &Selection {
+                    &MaskedRows {
                         rows,
                         columns,
                         mask,
@@ -97,14 +97,14 @@ impl Planes<'_> {
     /// The planes are valid. There is a mask.
     #[inline(never)]
     pub unsafe fn for_each_run(&self, isa: InstructionSet, visit: RunVisitor<'_>) {
-        let kernel = isa.entry::<Runs>();
+        let kernel = isa.entry::<TrueRuns>();
         // SAFETY: each plane is a part of the nest.
         unsafe {
             self.for_each([(Role::Mask, Input::constant(&true))], |plane| {
                 kernel(
                     plane.dst,
                     plane.src,
-                    &Runs {
+                    &TrueRuns {
                         axes: [plane.rows, plane.columns],
                         mask: plane.others[0],
                         visit,

@@ -14,7 +14,7 @@ use super::lookup::{look_up, own_table, strayed, table_bytes};
 use super::planes::Planes;
 use super::steering::Kernel;
 use super::tuning::Tuning;
-use crate::plan::{Axis, Direction, Operand, Plan, PositionList, Role, Rows};
+use crate::plan::{Axis, Direction, ExtraOperand, Plan, PositionList, Role, Rows};
 use crate::{DType, Result};
 
 const MOST_BYTES: usize = 128 << 10;
@@ -63,7 +63,7 @@ pub(super) unsafe fn run(plan: &Plan) -> Result<bool> {
     // SAFETY: each kernel runs on parts of the plan, whose sides lie apart.
     unsafe {
         if plan.converts {
-            let scales = plan.operands.iter().any(Operand::is_factor);
+            let scales = plan.operands.iter().any(ExtraOperand::is_factor);
             planes.convert(&Cast::new(tuning.isa, plan.src_type, plan.dst_type, scales));
         } else if let Some(reduction) = plan.reduction {
             let kernel = combine::kernel(tuning.isa, reduction, plan.dst_type);
@@ -206,7 +206,7 @@ fn suits(plan: &Plan, tuning: Tuning) -> bool {
         return false;
     }
     // A buffer would only make rows longer.
-    let is_even = |operand: &Operand| {
+    let is_even = |operand: &ExtraOperand| {
         let stride = operand.strides.last().copied().unwrap_or(0);
         stride == 0 || stride == operand.dtype.size() as isize
     };

@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 
 use super::axes;
 use super::isa::{Entry, InstructionSet, VECTOR, Vector, VectorKernel};
-use super::kernels::{Block, items};
+use super::kernels::{ItemBlock, items};
 use super::steering::Kernel;
 use super::tuning::Tuning;
 use crate::plan::{Axis, Plan, Rows};
@@ -20,7 +20,7 @@ const MOST_FOR_MEMCPY: usize = 2 << 10;
 
 /// A run of elements, contiguous in the destination, at each position of some loops.
 #[derive(Clone, Copy)]
-struct Moves<'a> {
+struct SmallCopy<'a> {
     loops: &'a [Axis],
     run: usize,
     /// Whether a run repeats one element of the source. If not, it is contiguous there too.
@@ -34,7 +34,7 @@ struct Moves<'a> {
 #[inline(always)]
 pub(super) unsafe fn copy(dst: *mut u8, src: *const u8, axes: &[Axis], width: usize) -> bool {
     let tuning = Tuning::current();
-    let Some(moves) = Moves::if_few(axes, width, tuning) else {
+    let Some(moves) = SmallCopy::if_few(axes, width, tuning) else {
         return false;
     };
     // SAFETY: these are the same elements.
@@ -87,7 +87,7 @@ pub(super) unsafe fn run(plan: &Plan) -> bool {
     }
     let tuning = Tuning::current();
     let fits = plan.len() * width <= MOST_BUFFERED;
-    let Some(moves) = Moves::if_few(&plan.axes, width, tuning).filter(|_| fits) else {
+    let Some(moves) = SmallCopy::if_few(&plan.axes, width, tuning).filter(|_| fits) else {
         return false;
     };
     let mut buffer = MaybeUninit::<[u8; MOST_BUFFERED]>::uninit();
@@ -98,13 +98,13 @@ pub(super) unsafe fn run(plan: &Plan) -> bool {
     let [inward, outward] = axes::through_buffer(moves.loops, run * width);
     // SAFETY: the source fits the buffer, and is there whole before the first write.
     unsafe {
-        Moves {
+        SmallCopy {
             loops: &inward,
             run,
             fills: false,
         }
         .copy(buffer, src, width, tuning);
-        Moves {
+        SmallCopy {
             loops: &outward,
             ..moves
         }
@@ -113,7 +113,7 @@ pub(super) unsafe fn run(plan: &Plan) -> bool {
     true
 }
 
-impl<'a> Moves<'a> {
+impl<'a> SmallCopy<'a> {
     #[inline(always)]
     fn if_few(axes: &'a [Axis], width: usize, tuning: Tuning) -> Option<Self> {
         let (mut loops, mut run, mut fills) = (axes, 1, false);
@@ -163,8 +163,14 @@ impl<'a> Moves<'a> {
 /// # Safety
 /// `entry` is of an available instruction set and takes such items. Both sides have them, and lie apart.
 #[inline(always)]
-unsafe fn repeat(entry: Entry<Block>, loops: &[Axis], width: usize, dst: *mut u8, src: *const u8) {
-    let (outer, block) = Block::innermost(loops, width);
+unsafe fn repeat(
+    entry: Entry<ItemBlock>,
+    loops: &[Axis],
+    width: usize,
+    dst: *mut u8,
+    src: *const u8,
+) {
+    let (outer, block) = ItemBlock::innermost(loops, width);
     // SAFETY: each offset leads to a block of the items, on both sides.
     axes::for_each_offset(
         outer,
@@ -175,7 +181,7 @@ unsafe fn repeat(entry: Entry<Block>, loops: &[Axis], width: usize, dst: *mut u8
 
 /// The kernel for runs of at least a vector, which repeat an element of `filled` bytes unless that is 0.
 #[inline(always)]
-fn vectors(isa: InstructionSet, filled: usize) -> Entry<Block> {
+fn vectors(isa: InstructionSet, filled: usize) -> Entry<ItemBlock> {
     match filled {
         0 => isa.entry::<Vectors<0>>(),
         1 => isa.entry::<Vectors<1>>(),
@@ -190,10 +196,10 @@ fn vectors(isa: InstructionSet, filled: usize) -> Entry<Block> {
 struct Vectors<const FILLED: usize>;
 
 impl<const FILLED: usize> VectorKernel for Vectors<FILLED> {
-    type Args = Block;
+    type Args = ItemBlock;
 
     #[inline(always)]
-    unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, block: &Block) {
+    unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, block: &ItemBlock) {
         let (rows, columns, last) = (block.rows, block.columns, block.width - V::BYTES);
         for row in 0..rows.len as isize {
             for column in 0..columns.len as isize {

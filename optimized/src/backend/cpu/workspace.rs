@@ -18,29 +18,29 @@ const POOLED: usize = if cfg!(target_pointer_width = "64") {
 };
 
 #[repr(C, align(64))]
-struct Block(UnsafeCell<MaybeUninit<[u8; BYTES]>>);
+struct Slab(UnsafeCell<MaybeUninit<[u8; BYTES]>>);
 
-// SAFETY: only the thread that has set a block's flag touches it.
-unsafe impl Sync for Block {}
+// SAFETY: only the thread that has set a slab's flag touches it.
+unsafe impl Sync for Slab {}
 
 #[repr(align(128))]
 struct Flag(AtomicBool);
 
-static POOL: [Block; POOLED] = [const { Block(UnsafeCell::new(MaybeUninit::uninit())) }; _];
+static POOL: [Slab; POOLED] = [const { Slab(UnsafeCell::new(MaybeUninit::uninit())) }; _];
 static IS_TAKEN: [Flag; POOLED] = [const { Flag(AtomicBool::new(false)) }; _];
 
 thread_local! {
-    /// The block that this thread's caches may still hold.
+    /// The slab that this thread's caches may still hold.
     static LAST: Cell<usize> = const { Cell::new(0) };
 }
 
 enum Lease {
     Pooled(usize),
     /// For the threads that come when the pool is empty.
-    Own(Vec<Block>),
+    Own(Vec<Slab>),
 }
 
-/// An arena, which takes its block at the first use. Nothing in it is dropped.
+/// An arena, which takes its slab at the first use. Nothing in it is dropped.
 #[derive(Default)]
 pub(super) struct Workspace {
     lease: OnceCell<(Lease, *mut u8)>,
@@ -76,12 +76,12 @@ fn lease() -> (Lease, *mut u8) {
             LAST.set(number);
             return (Lease::Pooled(number), POOL[number].0.get().cast());
         }
-        let mut own = Vec::<Block>::new();
+        let mut own = Vec::<Slab>::new();
         if own.try_reserve_exact(1).is_ok() {
             let first = own.as_mut_ptr().cast();
             return (Lease::Own(own), first);
         }
-        // No holder of a block waits for anything, so one is soon free.
+        // No holder of a slab waits for anything, so one is soon free.
         std::thread::yield_now();
     }
 }
@@ -90,7 +90,7 @@ impl Drop for Lease {
     fn drop(&mut self) {
         match self {
             Self::Pooled(number) => IS_TAKEN[*number].0.store(false, Ordering::Release),
-            Self::Own(block) => drop(std::mem::take(block)),
+            Self::Own(slab) => drop(std::mem::take(slab)),
         }
     }
 }

@@ -10,7 +10,7 @@ use super::params::Address;
 use crate::Result;
 
 /// Bytes aligned to 256. They are freed after the work that is on their stream when they are dropped.
-pub(crate) struct Allocation {
+pub(crate) struct Buffer {
     address: Address,
     bytes: usize,
     purpose: Purpose,
@@ -18,7 +18,7 @@ pub(crate) struct Allocation {
     context: &'static Context,
 }
 
-impl Allocation {
+impl Buffer {
     pub(super) fn new(
         stream: &Arc<CudaStream>,
         context: &'static Context,
@@ -59,7 +59,7 @@ impl Allocation {
     }
 }
 
-impl Drop for Allocation {
+impl Drop for Buffer {
     fn drop(&mut self) {
         if self.bytes > 0 {
             // SAFETY: the context gave it for this purpose, and only work that is already on the stream uses it.

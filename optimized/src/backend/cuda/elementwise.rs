@@ -25,7 +25,7 @@ const MOST_COARSENING: u64 = 8;
 
 /// One loop, with the strides of every operand in bytes.
 #[derive(Clone, Copy)]
-pub(super) struct Axis {
+pub(super) struct WriteAxis {
     pub len: usize,
     pub dst: isize,
     pub src: isize,
@@ -33,7 +33,7 @@ pub(super) struct Axis {
     pub others: [isize; ROLES],
 }
 
-impl Axis {
+impl WriteAxis {
     /// The same walk as two loops, the outer first. The inner has `len` steps, which divides this one's.
     fn split(self, len: usize) -> [Self; 2] {
         let outer = Self {
@@ -47,14 +47,14 @@ impl Axis {
     }
 }
 
-impl From<Axis> for plan::Axis {
-    fn from(Axis { len, dst, src, .. }: Axis) -> Self {
+impl From<WriteAxis> for plan::Axis {
+    fn from(WriteAxis { len, dst, src, .. }: WriteAxis) -> Self {
         Self { len, dst, src }
     }
 }
 
-impl From<Axis> for params::Axis {
-    fn from(axis: Axis) -> Self {
+impl From<WriteAxis> for params::Axis {
+    fn from(axis: WriteAxis) -> Self {
         plan::Axis::from(axis).into()
     }
 }
@@ -89,7 +89,7 @@ impl Conversion {
 pub(super) struct Elementwise {
     pub sides: Sides,
     /// Outermost first: the positions, and then the *free* axes.
-    pub axes: ArrayVec<Axis, MAX_AXES>,
+    pub axes: ArrayVec<WriteAxis, MAX_AXES>,
     position_axes: usize,
     /// Any power of two that divides these divides every offset that a kernel adds to the destination, and to the source.
     pub offset_bits: [isize; 2],
@@ -136,7 +136,7 @@ impl Elementwise {
             }
         }
 
-        let is_number = |operand: &plan::Operand| operand.place == Place::Cpu;
+        let is_number = |operand: &plan::ExtraOperand| operand.place == Place::Cpu;
         let is_plain = plan.overwrites()
             && operands[OFFSET].is_none()
             && operands[SCALE].is_none_or(|scale| is_number(scale) && !is_literal);
@@ -161,12 +161,17 @@ impl Elementwise {
             ..Modifiers::default()
         });
 
-        let axes = plan.axes.iter().enumerate().map(|(number, axis)| Axis {
-            len: axis.len,
-            dst: axis.dst,
-            src: axis.src,
-            others: operands.map(|operand| operand.map_or(0, |operand| operand.strides[number])),
-        });
+        let axes = plan
+            .axes
+            .iter()
+            .enumerate()
+            .map(|(number, axis)| WriteAxis {
+                len: axis.len,
+                dst: axis.dst,
+                src: axis.src,
+                others: operands
+                    .map(|operand| operand.map_or(0, |operand| operand.strides[number])),
+            });
         // Kernels take the alignment of every element from that of the first.
         debug_assert!(plan.dst_width.is_power_of_two() && plan.dst_width <= VECTOR);
         debug_assert!(plan.axes.iter().all(|axis| {
@@ -196,11 +201,11 @@ impl Elementwise {
         self.sides.src == 0
     }
 
-    pub fn position_axes(&self) -> &[Axis] {
+    pub fn position_axes(&self) -> &[WriteAxis] {
         &self.axes[..self.position_axes]
     }
 
-    fn free_axes(&self) -> &[Axis] {
+    fn free_axes(&self) -> &[WriteAxis] {
         &self.axes[self.position_axes..]
     }
 
@@ -232,7 +237,7 @@ impl Elementwise {
         }
         self.axes.pop();
         if run > unit {
-            self.axes.push(Axis {
+            self.axes.push(WriteAxis {
                 len: run / unit,
                 dst: unit as isize,
                 src: src_step.signum() * unit as isize,
@@ -274,14 +279,14 @@ impl Elementwise {
     fn try_fours(
         &mut self,
         axis: usize,
-        rest: Axis,
-        four: Axis,
+        rest: WriteAxis,
+        four: WriteAxis,
         may_spread_dst: bool,
         mask_may_vary: bool,
     ) -> bool {
         let mut axes = self.axes.clone();
         axes[axis] = rest;
-        let spacing = |start: isize, width: u32, stride: &dyn Fn(&Axis) -> isize| {
+        let spacing = |start: isize, width: u32, stride: &dyn Fn(&WriteAxis) -> isize| {
             let (step, unit) = (stride(&four), 4 * width as isize);
             let starts = axes.iter().fold(start, |bits, axis| bits | stride(axis));
             Spacing {
@@ -307,7 +312,7 @@ impl Elementwise {
                 }
                 for (role, operand) in modifiers.operands.iter_mut().enumerate() {
                     if four.others[role] != 0 {
-                        let stride = |axis: &Axis| axis.others[role];
+                        let stride = |axis: &WriteAxis| axis.others[role];
                         operand.spacing = spacing(operand.ptr as isize, operand.width, &stride);
                         operand.width *= 4;
                     }
@@ -329,8 +334,9 @@ impl Elementwise {
         let units: u64 = self.axes.iter().map(|axis| axis.len as u64).product();
         let most = (2 * units / Limits::current().resident_threads).min(MOST_COARSENING) as usize;
         // Neighbouring threads must still fill a sector of each side.
-        let fills_sectors =
-            |rest: &Axis, stride: isize| stride == 0 || stride.unsigned_abs() * rest.len >= SECTOR;
+        let fills_sectors = |rest: &WriteAxis, stride: isize| {
+            stride == 0 || stride.unsigned_abs() * rest.len >= SECTOR
+        };
         let cuts = (2..=most).rev().flat_map(|count| {
             let free = self.axes.iter().enumerate().skip(self.position_axes);
             free.filter(move |(_, axis)| axis.others == [0; ROLES] && axis.len % count == 0)
@@ -361,7 +367,7 @@ impl Elementwise {
             return;
         };
         // Where a piece can be whole sectors, no two blocks need share one.
-        let cut = |axis: Axis, step: isize, most: usize| {
+        let cut = |axis: WriteAxis, step: isize, most: usize| {
             let divisors = (1..=most).filter(|&len| axis.len.is_multiple_of(len));
             let in_sectors = |len: usize| (len * step.unsigned_abs()).is_multiple_of(SECTOR);
             axis.split(divisors.max_by_key(|&len| in_sectors(len)).unwrap_or(1))

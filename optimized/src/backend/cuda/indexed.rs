@@ -2,7 +2,7 @@
 
 use super::accumulate;
 use super::check::Checks;
-use super::elementwise::{Axis, Elementwise, UNITS_PER_BLOCK};
+use super::elementwise::{Elementwise, UNITS_PER_BLOCK, WriteAxis};
 use super::kernel::{Kernel, THREADS};
 use super::params::{MASK, OFFSET, SCALE};
 use super::positions::{as_few, resolve, room_for_repeats};
@@ -31,7 +31,7 @@ enum OnRepeats {
 
 impl OnRepeats {
     fn of(plan: &Plan, write: &Elementwise) -> Self {
-        let varies = |stride: fn(&Axis) -> isize| {
+        let varies = |stride: fn(&WriteAxis) -> isize| {
             (write.position_axes().iter()).any(|axis| stride(axis) != 0)
         };
         match plan.indexing.filter(|_| plan.may_repeat()) {

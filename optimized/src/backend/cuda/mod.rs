@@ -40,7 +40,7 @@ mod transfer;
 
 pub use stream::Stream;
 
-pub(crate) use allocation::Allocation as Buffer;
+pub(crate) use allocation::Buffer;
 pub(crate) use batch::BatchLaunches;
 pub(crate) use driver::lock;
 pub(crate) use params::{BATCH_WRITES, address};

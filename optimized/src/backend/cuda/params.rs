@@ -177,7 +177,7 @@ impl From<DType> for Type {
 impl Operand {
     /// # Safety
     /// If `operand` is on the host, it is one readable element.
-    pub unsafe fn new(operand: &plan::Operand) -> Self {
+    pub unsafe fn new(operand: &plan::ExtraOperand) -> Self {
         let width = operand.dtype.size();
         let (ptr, value) = match operand.place {
             // SAFETY: it is one readable element.

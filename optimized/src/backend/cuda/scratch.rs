@@ -1,6 +1,6 @@
 //! The device memory that one call needs for itself.
 
-use super::allocation::Allocation;
+use super::allocation::Buffer;
 use super::context::Purpose;
 use super::kernel::Kernel;
 use super::params::{Address, UPLOAD_BYTES, UploadParams, address};
@@ -10,7 +10,7 @@ use crate::Result;
 /// Temporaries, which are freed after the work that is on the stream when this is dropped.
 pub(super) struct Scratch<'s> {
     pub stream: &'s Stream,
-    allocations: Vec<Allocation>,
+    allocations: Vec<Buffer>,
 }
 
 impl<'s> Scratch<'s> {
@@ -22,7 +22,7 @@ impl<'s> Scratch<'s> {
     }
 
     /// Uninitialised bytes, rounded up to a multiple of 16.
-    pub fn allocate(&mut self, bytes: usize) -> Result<&Allocation> {
+    pub fn allocate(&mut self, bytes: usize) -> Result<&Buffer> {
         let bytes = bytes.max(1).saturating_add(15) & !15;
         let new = self.stream.allocate_for(Purpose::Scratch, bytes)?;
         self.allocations.push(new);

@@ -7,7 +7,7 @@ use std::thread::ThreadId;
 
 use cudarc::driver::{CudaContext, CudaStream, result};
 
-use super::allocation::Allocation;
+use super::allocation::Buffer;
 use super::context::{Context, Purpose, Watched};
 use super::driver::{self, check_driver, failed_to, in_context, lock, place_of};
 use super::in_flight::InFlight;
@@ -24,7 +24,7 @@ pub struct Stream(Arc<State>);
 
 struct State {
     /// Declared first, so that its memory is freed before the host waits for `in_flight`.
-    fault: Allocation,
+    fault: Buffer,
     /// A kernel that can raise a fault has been launched or captured. A graph may run it at any time, so this stays set.
     may_fault: AtomicBool,
     in_flight: InFlight,
@@ -60,7 +60,7 @@ impl Stream {
         if let Some(known) = live.iter().find(is_same) {
             return Ok(known.clone());
         }
-        let fault = Allocation::new(&stream, context, Purpose::Lasting, size_of::<Fault>())?;
+        let fault = Buffer::new(&stream, context, Purpose::Lasting, size_of::<Fault>())?;
         fault.clear()?;
         let state = Arc::new(State {
             fault,
@@ -240,12 +240,12 @@ impl Stream {
     }
 
     /// Uninitialised memory that outlasts the call, and is freed in the stream's order.
-    pub(crate) fn buffer(&self, bytes: usize) -> Result<Allocation> {
+    pub(crate) fn buffer(&self, bytes: usize) -> Result<Buffer> {
         self.allocate_for(Purpose::Lasting, bytes)
     }
 
-    pub(super) fn allocate_for(&self, purpose: Purpose, bytes: usize) -> Result<Allocation> {
-        Allocation::new(self.as_cudarc(), self.0.context, purpose, bytes)
+    pub(super) fn allocate_for(&self, purpose: Purpose, bytes: usize) -> Result<Buffer> {
+        Buffer::new(self.as_cudarc(), self.0.context, purpose, bytes)
     }
 
     /// The same for every handle of one stream, and never 0.

@@ -1,6 +1,6 @@
 //! Running a plan that has no index arrays: as a transpose, as packs, or else in the general way.
 
-use super::elementwise::{Axis, Conversion, Elementwise, SECTOR, VECTOR};
+use super::elementwise::{Conversion, Elementwise, SECTOR, VECTOR, WriteAxis};
 use super::kernel::{Kernel, Limits, THREADS, of_width};
 use super::params::{self, MASK, Nest, PackParams, ROLES, Sides, TransposeParams};
 use super::stream::Stream;
@@ -16,7 +16,7 @@ const SHORTEST_TILED_AXIS: usize = 16;
 const LONGEST_REPEATED_AXIS: usize = 64;
 
 /// A kernel, its number of blocks, and its parameters.
-type Launch<Params> = (Kernel, u64, Params);
+type KernelLaunch<Params> = (Kernel, u64, Params);
 
 /// Runs `plan` in one launch, unless `gate` is closed.
 ///
@@ -61,7 +61,7 @@ impl Elementwise {
         Nest::new(kept.map(|axis| self.axes[axis].into()))
     }
 
-    fn as_transpose(&self) -> Option<Launch<TransposeParams>> {
+    fn as_transpose(&self) -> Option<KernelLaunch<TransposeParams>> {
         use Kernel::*;
         let (&along_dst, outer) = self.axes.split_last()?;
         let chosen = self.source_axis(outer.len(), along_dst.src.unsigned_abs())?;
@@ -92,7 +92,7 @@ impl Elementwise {
             .or(of_width(&elements, width))
             .filter(|_| self.general_kernel() != copy_any)
             .unwrap_or((transpose_any, 32));
-        let tiles = |axis: Axis| params::Axis::counting(axis.len.div_ceil(side));
+        let tiles = |axis: WriteAxis| params::Axis::counting(axis.len.div_ceil(side));
         let (dst_tiles, src_tiles) = (tiles(along_dst), tiles(along_src));
         let blocks = dst_tiles.len * src_tiles.len * outer.len;
         let params = TransposeParams {
@@ -119,7 +119,7 @@ impl Elementwise {
     }
 
     /// For a write under a mask that has no reduction. The kernel takes the mask as its source.
-    fn as_masked_packs(&self, may_blend: bool) -> Option<Launch<PackParams>> {
+    fn as_masked_packs(&self, may_blend: bool) -> Option<KernelLaunch<PackParams>> {
         use Kernel::*;
         let kernel = of_width(&[pack_mask_1, pack_mask_2, pack_mask_4], self.width())?;
         // A pack finds its values where it finds its destination, so they must lie alike.
@@ -146,7 +146,7 @@ impl Elementwise {
         Some((kernel, blocks, packs))
     }
 
-    fn as_packs(&self, kernel: Kernel) -> Option<Launch<PackParams>> {
+    fn as_packs(&self, kernel: Kernel) -> Option<KernelLaunch<PackParams>> {
         let width = self.width();
         let (&inner, mut outer) = self.axes.split_last()?;
         let next = outer.last().copied().filter(|next| {

@@ -20,7 +20,7 @@ pub(super) struct Version {
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Device {
+pub(super) struct DLDevice {
     pub kind: i32,
     pub id: i32,
 }
@@ -30,7 +30,7 @@ pub(super) struct Device {
 #[derive(Clone, Copy, Debug)]
 pub struct DLTensor {
     pub(super) data: *mut c_void,
-    pub(super) device: Device,
+    pub(super) device: DLDevice,
     pub(super) ndim: i32,
     pub(super) dtype: DataType,
     pub(super) shape: *const i64,
@@ -62,7 +62,7 @@ const CUDA: i32 = 2;
 const CUDA_PINNED_HOST: i32 = 3;
 const CUDA_MANAGED: i32 = 13;
 
-impl Device {
+impl DLDevice {
     pub fn of(place: Place) -> Self {
         let (kind, id) = match place {
             Place::Cpu => (CPU, 0),

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 
-use super::abi::{self, DLTensor, DataType, Device, Legacy, Versioned};
+use super::abi::{self, DLDevice, DLTensor, DataType, Legacy, Versioned};
 use super::{Format, ManagedTensor};
 use crate::layout::raw::RawView;
 use crate::layout::strided::PerAxis;
@@ -30,7 +30,7 @@ impl ManagedTensor {
         let raw = raw.aliased().borrowing_only_elements();
         Ok(Self {
             data_type,
-            device: Device::of(raw.memory.place),
+            device: DLDevice::of(raw.memory.place),
             raw,
             is_read_only,
             is_copy: false,
@@ -58,7 +58,7 @@ impl ManagedTensor {
         self.finish_queued_work()?;
         let flags = (u64::from(self.is_read_only) * abi::READ_ONLY)
             | (u64::from(self.is_copy) * abi::IS_COPIED);
-        let (context, tensor) = Context::leak(self);
+        let (context, tensor) = ExportContext::leak(self);
         Ok(match format {
             Format::Versioned => leak(Versioned {
                 version: abi::VERSION,
@@ -77,13 +77,13 @@ impl ManagedTensor {
 }
 
 /// What the C struct points to.
-struct Context {
+struct ExportContext {
     shape: PerAxis<i64>,
     strides: PerAxis<i64>,
     tensor: ManagedTensor,
 }
 
-impl Context {
+impl ExportContext {
     fn leak(tensor: ManagedTensor) -> (*mut c_void, DLTensor) {
         let (shape, strides) = (tensor.raw.shape(), tensor.raw.strided.strides());
         let context = Box::into_raw(Box::new(Self {
@@ -135,12 +135,12 @@ fn leak<T>(managed: T) -> NonNull<c_void> {
 /// `managed` was exported here, and is not used again.
 unsafe extern "C" fn delete_versioned(managed: *mut Versioned) {
     // SAFETY: the consumer passes the struct that it got, once.
-    unsafe { Context::free(Box::from_raw(managed).context) }
+    unsafe { ExportContext::free(Box::from_raw(managed).context) }
 }
 
 /// # Safety
 /// `managed` was exported here, and is not used again.
 unsafe extern "C" fn delete_legacy(managed: *mut Legacy) {
     // SAFETY: the consumer passes the struct that it got, once.
-    unsafe { Context::free(Box::from_raw(managed).context) }
+    unsafe { ExportContext::free(Box::from_raw(managed).context) }
 }

@@ -50,7 +50,7 @@ pub struct ManagedTensor {
     raw: RawView,
     /// As the producer gave them, since our own names lose detail.
     data_type: abi::DataType,
-    device: abi::Device,
+    device: abi::DLDevice,
     is_read_only: bool,
     is_copy: bool,
     #[cfg(feature = "cuda")]

@@ -92,9 +92,9 @@ float!([] i8: i8, |src| each!(src; |x| x.into()), each!(src; |x| rounded_within(
 float!([] u8: u8, |src| each!(src; |x| x.into()), each!(src; |x| rounded_within(x, 0.0, 255.0) as u8));
 
 /// A whole `f32`: what a scaled cast to a wider integer goes on from (C6).
-pub(in crate::backend::cpu) struct Whole;
+pub(in crate::backend::cpu) struct WholeF32;
 
-float!([] Whole: f32, |src| src, each!(src; |x| x.round_ties_even()));
+float!([] WholeF32: f32, |src| src, each!(src; |x| x.round_ties_even()));
 
 /// The nearest integer from `least` to `most`, in the low bits. NaN gives 0.
 #[inline(always)]

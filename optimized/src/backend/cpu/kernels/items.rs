@@ -4,19 +4,22 @@ use std::marker::PhantomData;
 use std::ptr;
 
 use super::loops::{Loops, Offsets};
-use super::runs::Runs;
-use super::{Ahead, Block, walk};
+use super::runs::CopiedRuns;
+use super::{Ahead, ItemBlock, walk};
 use crate::backend::cpu::isa::{Entry, InstructionSet, VECTOR, Vector, VectorKernel, prefetch};
 use crate::backend::cpu::steering::Kernel;
 use crate::plan::Axis;
 
-/// The kernel that copies a [`Block`] of items of `width` bytes as they are.
+/// The kernel that copies an [`ItemBlock`] of items of `width` bytes as they are.
 #[inline(always)]
-pub(in crate::backend::cpu) fn plain(isa: InstructionSet, width: usize) -> (Kernel, Entry<Block>) {
+pub(in crate::backend::cpu) fn plain(
+    isa: InstructionSet,
+    width: usize,
+) -> (Kernel, Entry<ItemBlock>) {
     match moves(isa, width) {
         Some(entry) => (Kernel::Items, entry),
         // Short runs are seldom aligned, and narrower vectors straddle fewer lines.
-        None => (Kernel::Run, isa.fitting(width / 5).entry::<Runs>()),
+        None => (Kernel::Run, isa.fitting(width / 5).entry::<CopiedRuns>()),
     }
 }
 
@@ -53,7 +56,7 @@ pub(in crate::backend::cpu) trait ItemWalk {
     fn for_each(&self, dst: *mut u8, src: *const u8, visit: impl Fn(*mut u8, *const u8));
 }
 
-impl ItemWalk for Block {
+impl ItemWalk for ItemBlock {
     #[inline(always)]
     fn width_and_ahead(&self) -> (usize, Ahead) {
         (self.width, self.ahead)
@@ -191,6 +194,6 @@ pub(in crate::backend::cpu) unsafe fn few(
 
 /// Whether the loop over columns is so short that the one over rows should be innermost.
 #[inline]
-pub(in crate::backend::cpu) fn is_better_swapped(block: &Block) -> bool {
+pub(in crate::backend::cpu) fn is_better_swapped(block: &ItemBlock) -> bool {
     block.width <= VECTOR && block.columns.len < 8 && block.rows.len > block.columns.len
 }

@@ -35,7 +35,7 @@ pub(super) struct Offsets {
 
 /// Where a tile is.
 #[derive(Clone, Copy)]
-pub(super) struct Tile {
+pub(super) struct RegisterTile {
     pub dst: *mut u8,
     pub src: *const u8,
     pub input: usize,
@@ -66,7 +66,7 @@ impl Offsets {
     }
 }
 
-impl Add<Offsets> for Tile {
+impl Add<Offsets> for RegisterTile {
     type Output = Self;
 
     #[inline(always)]
@@ -281,12 +281,17 @@ impl Loops {
 
     /// `visit` is `#[inline(always)]`, and is called from one place.
     #[inline(always)]
-    pub(super) fn for_each(&self, dst: *mut u8, src: *const u8, mut visit: impl FnMut(Tile)) {
+    pub(super) fn for_each(
+        &self,
+        dst: *mut u8,
+        src: *const u8,
+        mut visit: impl FnMut(RegisterTile),
+    ) {
         debug_assert!(!self.pass.is_empty(), "it is finished");
         let [pass, last_pass] = [&self.pass, &self.last_pass].map(|pass| &self.table[pass.clone()]);
         let inner = self.list.first().copied().unwrap_or_default();
         let (mut turns, mut prefetches) = ([0; MOST], self.prefetches);
-        let mut row = Tile {
+        let mut row = RegisterTile {
             dst,
             src,
             input: 0,
@@ -313,7 +318,7 @@ impl Loops {
 
     /// Moves `row` on by a turn of the loops around the innermost. Says whether there was one.
     #[inline(never)]
-    fn turn_outer(&self, turns: &mut [usize; MOST], row: &mut Tile) -> bool {
+    fn turn_outer(&self, turns: &mut [usize; MOST], row: &mut RegisterTile) -> bool {
         for (each, turn) in self.list.iter().zip(turns).skip(1) {
             *row = *row + each.way(*turn) * -1;
             if *turn < each.steps {

@@ -94,7 +94,7 @@ impl Input {
 
 /// Two axes of items, each `width` bytes in the destination.
 #[derive(Clone, Copy)]
-pub(super) struct Block {
+pub(super) struct ItemBlock {
     pub rows: Axis,
     pub columns: Axis,
     pub width: usize,
@@ -131,7 +131,7 @@ impl Ahead {
     }
 }
 
-impl Block {
+impl ItemBlock {
     /// The axes outside the two innermost, and the block of those two.
     #[inline]
     pub fn innermost(axes: &[Axis], width: usize) -> (&[Axis], Self) {
@@ -164,22 +164,22 @@ fn second_stream(bytes: usize, step: usize) -> usize {
 }
 
 /// The destination and source of each position along an axis.
-struct Walk {
+struct AxisWalk {
     left: Axis,
     dst: *mut u8,
     src: *const u8,
 }
 
 #[inline(always)]
-fn walk(axis: Axis, dst: *mut u8, src: *const u8) -> Walk {
-    Walk {
+fn walk(axis: Axis, dst: *mut u8, src: *const u8) -> AxisWalk {
+    AxisWalk {
         left: axis,
         dst,
         src,
     }
 }
 
-impl Iterator for Walk {
+impl Iterator for AxisWalk {
     type Item = (*mut u8, *const u8);
 
     #[inline(always)]

@@ -1,10 +1,13 @@
 //! Contiguous runs in the opposite order. [`permute`](super::permute) does these too, but this needs no planning.
 
-use super::{Block, walk};
+use super::{ItemBlock, walk};
 use crate::backend::cpu::isa::{Entry, InstructionSet, PermuteKernel, Permutes};
 
 /// The kernel for items of at least a vector, whose source runs backwards from its first `element` bytes.
-pub(in crate::backend::cpu) fn select(isa: InstructionSet, element: usize) -> Option<Entry<Block>> {
+pub(in crate::backend::cpu) fn select(
+    isa: InstructionSet,
+    element: usize,
+) -> Option<Entry<ItemBlock>> {
     match element {
         1 => isa.permute_entry::<Reverse<1>>(),
         2 => isa.permute_entry::<Reverse<2>>(),
@@ -18,12 +21,12 @@ pub(in crate::backend::cpu) fn select(isa: InstructionSet, element: usize) -> Op
 pub(in crate::backend::cpu) fn exchange(
     isa: InstructionSet,
     element: usize,
-) -> Option<Entry<Block>> {
+) -> Option<Entry<ItemBlock>> {
     match element {
-        1 => isa.permute_entry::<Exchange<1>>(),
-        2 => isa.permute_entry::<Exchange<2>>(),
-        4 => isa.permute_entry::<Exchange<4>>(),
-        8 => isa.permute_entry::<Exchange<8>>(),
+        1 => isa.permute_entry::<SwapReversed<1>>(),
+        2 => isa.permute_entry::<SwapReversed<2>>(),
+        4 => isa.permute_entry::<SwapReversed<4>>(),
+        8 => isa.permute_entry::<SwapReversed<8>>(),
         _ => None,
     }
 }
@@ -43,11 +46,11 @@ impl<const W: usize> Reverse<W> {
 }
 
 impl<const W: usize> PermuteKernel for Reverse<W> {
-    type Args = Block;
+    type Args = ItemBlock;
 
     #[inline(always)]
-    unsafe fn run<V: Permutes>(dst: *mut u8, src: *const u8, block: &Block) {
-        let Block {
+    unsafe fn run<V: Permutes>(dst: *mut u8, src: *const u8, block: &ItemBlock) {
+        let ItemBlock {
             rows,
             columns,
             width,
@@ -77,13 +80,13 @@ impl<const W: usize> PermuteKernel for Reverse<W> {
     }
 }
 
-struct Exchange<const W: usize>;
+struct SwapReversed<const W: usize>;
 
-impl<const W: usize> PermuteKernel for Exchange<W> {
-    type Args = Block;
+impl<const W: usize> PermuteKernel for SwapReversed<W> {
+    type Args = ItemBlock;
 
     #[inline(always)]
-    unsafe fn run<V: Permutes>(dst: *mut u8, src: *const u8, block: &Block) {
+    unsafe fn run<V: Permutes>(dst: *mut u8, src: *const u8, block: &ItemBlock) {
         debug_assert!(block.width >= V::BYTES && block.width.is_multiple_of(W));
         let last = block.width - V::BYTES;
         for (dst, src) in walk(block.rows, dst, src) {

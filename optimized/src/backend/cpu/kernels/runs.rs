@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use super::{Block, before_store, second_stream, walk};
+use super::{ItemBlock, before_store, second_stream, walk};
 use crate::backend::cpu::isa::{self, Entry, InstructionSet, LINE, Vector, VectorKernel, WIDEST};
 use crate::plan::Axis;
 
@@ -31,11 +31,11 @@ pub(in crate::backend::cpu) trait Writer {
 pub(in crate::backend::cpu) struct TwoStreams<K>(K);
 
 impl<K: Writer> VectorKernel for TwoStreams<K> {
-    type Args = Block;
+    type Args = ItemBlock;
 
     #[inline(always)]
-    unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, block: &Block) {
-        let Block {
+    unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, block: &ItemBlock) {
+        let ItemBlock {
             rows,
             columns,
             width,
@@ -86,7 +86,7 @@ impl<K: Writer> VectorKernel for TwoStreams<K> {
 }
 
 /// Copies items of at least a vector.
-pub(in crate::backend::cpu) type Runs = TwoStreams<Copied>;
+pub(in crate::backend::cpu) type CopiedRuns = TwoStreams<Copied>;
 
 pub(in crate::backend::cpu) struct Copied;
 
@@ -164,10 +164,10 @@ unsafe fn stream_line<V: Vector>(dst: *mut u8, src: *const u8, line: usize, ahea
 pub(in crate::backend::cpu) struct StreamedRuns;
 
 impl VectorKernel for StreamedRuns {
-    type Args = Block;
+    type Args = ItemBlock;
 
     #[inline(always)]
-    unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, block: &Block) {
+    unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, block: &ItemBlock) {
         let (width, ahead) = (block.width, block.ahead.src);
         for (dst, src) in walk(block.rows, dst, src) {
             for (dst, src) in walk(block.columns, dst, src) {
@@ -209,12 +209,12 @@ pub(in crate::backend::cpu) fn fill(
     isa: InstructionSet,
     (element, bytes): (usize, usize),
     stream: bool,
-) -> Option<Entry<Block>> {
-    fn sized<const W: usize>(isa: InstructionSet, stream: bool) -> Entry<Block> {
+) -> Option<Entry<ItemBlock>> {
+    fn sized<const W: usize>(isa: InstructionSet, stream: bool) -> Entry<ItemBlock> {
         if stream {
             isa.entry::<StreamedFill<W>>()
         } else {
-            isa.entry::<TwoStreams<Fill<W>>>()
+            isa.entry::<TwoStreams<Filled<W>>>()
         }
     }
     let isa = isa.fitting(bytes);
@@ -228,9 +228,9 @@ pub(in crate::backend::cpu) fn fill(
     })
 }
 
-struct Fill<const W: usize>;
+struct Filled<const W: usize>;
 
-impl<const W: usize> Writer for Fill<W> {
+impl<const W: usize> Writer for Filled<W> {
     const SOURCE_STEP: usize = 0;
     const PAIRS_FROM: usize = 0;
     // In shorter items, a core spends its time finding the two halves again.
@@ -279,10 +279,10 @@ impl<const W: usize> Writer for Fill<W> {
 struct StreamedFill<const W: usize>;
 
 impl<const W: usize> VectorKernel for StreamedFill<W> {
-    type Args = Block;
+    type Args = ItemBlock;
 
     #[inline(always)]
-    unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, block: &Block) {
+    unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, block: &ItemBlock) {
         for (dst, src) in walk(block.rows, dst, src) {
             for (dst, src) in walk(block.columns, dst, src) {
                 let (start, end) = whole_lines(dst, block.width);

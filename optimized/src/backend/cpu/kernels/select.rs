@@ -15,7 +15,7 @@ use crate::plan::Axis;
 
 /// The elements to choose from.
 #[derive(Clone, Copy)]
-pub(in crate::backend::cpu) struct Selection {
+pub(in crate::backend::cpu) struct MaskedRows {
     pub rows: Axis,
     pub columns: Axis,
     pub mask: Input,
@@ -24,24 +24,24 @@ pub(in crate::backend::cpu) struct Selection {
 }
 
 /// The kernel for elements of `width` bytes. Its destination lies apart from the rest.
-pub(in crate::backend::cpu) fn kernel(isa: InstructionSet, width: usize) -> Entry<Selection> {
+pub(in crate::backend::cpu) fn kernel(isa: InstructionSet, width: usize) -> Entry<MaskedRows> {
     match width {
-        1 => isa.entry::<Select<u8, 1>>(),
-        2 => isa.entry::<Select<u16, 2>>(),
-        4 => isa.entry::<Select<u32, 4>>(),
-        8 => isa.entry::<Select<u64, 8>>(),
-        _ => isa.narrow_entry::<Select<u128, 16>>(),
+        1 => isa.entry::<StoreWhere<u8, 1>>(),
+        2 => isa.entry::<StoreWhere<u16, 2>>(),
+        4 => isa.entry::<StoreWhere<u32, 4>>(),
+        8 => isa.entry::<StoreWhere<u64, 8>>(),
+        _ => isa.narrow_entry::<StoreWhere<u128, 16>>(),
     }
 }
 
 /// `T` has `W` bytes.
-struct Select<T, const W: usize>(PhantomData<T>);
+struct StoreWhere<T, const W: usize>(PhantomData<T>);
 
 trait Word: Copy + Default + BitOr<Output = Self> {}
 
 impl<T: Copy + Default + BitOr<Output = T>> Word for T {}
 
-impl<T: Word, const W: usize> Select<T, W> {
+impl<T: Word, const W: usize> StoreWhere<T, W> {
     /// Stores the elements of a whole stretch that `bits` choose, if it can do so in vectors. Says whether it did.
     ///
     /// # Safety
@@ -83,12 +83,12 @@ impl<T: Word, const W: usize> Select<T, W> {
     }
 }
 
-impl<T: Word, const W: usize> VectorKernel for Select<T, W> {
-    type Args = Selection;
+impl<T: Word, const W: usize> VectorKernel for StoreWhere<T, W> {
+    type Args = MaskedRows;
 
     #[inline(always)]
-    unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, selection: &Selection) {
-        let Selection {
+    unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, selection: &MaskedRows) {
+        let MaskedRows {
             rows,
             columns,
             mut mask,
@@ -177,18 +177,18 @@ impl<T: Word, const W: usize> VectorKernel for Select<T, W> {
 pub(in crate::backend::cpu) type RunVisitor<'a> = &'a dyn Fn(*mut u8, *const u8, Axis);
 
 /// Finds each run of true entries in the rows of a mask.
-pub(in crate::backend::cpu) struct Runs<'a> {
+pub(in crate::backend::cpu) struct TrueRuns<'a> {
     pub axes: [Axis; 2],
     pub mask: Input,
     pub visit: RunVisitor<'a>,
 }
 
-impl VectorKernel for Runs<'_> {
+impl VectorKernel for TrueRuns<'_> {
     type Args = Self;
 
     #[inline(always)]
     unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, runs: &Self) {
-        let Runs {
+        let TrueRuns {
             axes: [rows, columns],
             mask,
             visit,

@@ -3,7 +3,7 @@
 //! [`permute`](super::permute) does these too, but this needs no tables and little planning, and writes whole lines.
 
 use super::before_store;
-use super::loops::{Loops, Offsets, Tile};
+use super::loops::{Loops, Offsets, RegisterTile};
 use crate::backend::cpu::isa::{self, Entry, InstructionSet, LANE, LINE, PermuteKernel, Permutes};
 use crate::plan::Axis;
 
@@ -96,7 +96,7 @@ impl<const W: usize, const N: usize> PermuteKernel for Tiles<W, N> {
         let (pitch, stride) = (plan.between.dst, plan.between.src);
         macro_rules! each {
             ($parts:literal, $streams:literal) => {
-                plan.loops.for_each(dst, src, #[inline(always)] |Tile { dst, mut src, .. }| {
+                plan.loops.for_each(dst, src, #[inline(always)] |RegisterTile { dst, mut src, .. }| {
                     // SAFETY: the loops visit tiles that lie within the layout, and only those on whole lines stream.
                     unsafe {
                         let mut parts = [Self::load::<V>(&mut src, stride); $parts];

@@ -5,8 +5,8 @@ use std::ptr;
 use arrayvec::ArrayVec;
 
 use super::job::Job;
-use super::route::{Content, Packing, Route, moving};
-use super::stage::{Addresses, Loops, Stage, TableLoops};
+use super::route::{BufferRole, Packing, Route, moving};
+use super::stage::{Addresses, PlaneLoops, Stage, TableLoops};
 use super::tiles::{Order, Tile};
 use crate::backend::cpu::axes::{self, Axes, AxisSet};
 use crate::backend::cpu::copier::Copier;
@@ -16,7 +16,7 @@ use crate::backend::cpu::kernels::next::Next;
 use crate::backend::cpu::kernels::{Permissions, combine, select};
 use crate::backend::cpu::steering::Kernel;
 use crate::backend::cpu::workspace::Workspace;
-use crate::plan::{Axis, Direction, Operand, Role, Strides, nest};
+use crate::plan::{Axis, Direction, ExtraOperand, Role, Strides, nest};
 use crate::{DType, MAX_RANK, Place};
 
 /// Runs a job in tiles of at most `most` elements, or of as many as its buffers hold. Says whether an index entry strayed
@@ -45,7 +45,7 @@ pub(in crate::backend::cpu) unsafe fn run(
         workspace,
         buffers: route.buffers(whole, workspace),
     };
-    let mut state = State {
+    let mut state = Carryover {
         table: OffsetTable::HERE,
         room: job.table_room(axes::count(&whole[..job.position_axes()]), workspace),
         last: None,
@@ -91,7 +91,7 @@ struct Start {
 }
 
 /// An operand or a buffer, over the axes of a tile.
-struct Array {
+struct TileArray {
     start: Start,
     strides: Strides,
     dtype: DType,
@@ -114,7 +114,7 @@ struct Step<'w> {
 struct Pipeline<'w>(ArrayVec<Step<'w>, 7>);
 
 /// What one tile leaves for the next.
-struct State {
+struct Carryover {
     table: OffsetTable,
     room: Option<*mut isize>,
     /// The shape and the starts of the tile that the buffers hold.
@@ -126,7 +126,7 @@ impl Pipeline<'_> {
     /// # Safety
     /// The job is valid, and this was planned for the shape of `tile`, which is one of its own.
     #[inline(never)]
-    unsafe fn run(&mut self, job: &Job, tile: &Tile<'_>, state: &mut State) {
+    unsafe fn run(&mut self, job: &Job, tile: &Tile<'_>, state: &mut Carryover) {
         let moved = match &state.last {
             Some((shape, starts)) if *shape == tile.shape => {
                 let steps = starts.iter().zip(tile.starts).take(tile.axes.len());
@@ -191,16 +191,16 @@ impl<'w> Planner<'_, 'w> {
     fn plan(&self, pipeline: &mut Pipeline<'w>, tile: &[Axis]) {
         let Self { job, route, .. } = *self;
         let of_positions = AxisSet((1 << job.position_axes()) - 1);
-        let dst = &Array {
+        let dst = &TileArray {
             varies: AxisSet::ALL,
-            ..Array::new(
+            ..TileArray::new(
                 Base::Destination,
                 tile.iter().map(|axis| axis.dst),
                 job.dst_type,
                 job.dst_width,
             )
         };
-        let src = &mut Array::new(
+        let src = &mut TileArray::new(
             Base::Source,
             tile.iter().map(|axis| axis.src),
             job.src_type,
@@ -236,9 +236,9 @@ impl<'w> Planner<'_, 'w> {
         }
         let (packed, converted);
         let mut value = &*src;
-        if route.has(Content::Source) {
+        if route.has(BufferRole::Source) {
             packed = self.buffer(
-                Content::Source,
+                BufferRole::Source,
                 tile,
                 route.room,
                 (job.src_type, value.varies),
@@ -252,16 +252,16 @@ impl<'w> Planner<'_, 'w> {
             return self.transfer(pipeline, tile, dst, value);
         }
         if job.converts {
-            let scale = self.factor(pipeline, tile, Role::Scale, Content::Scale);
-            let offset = self.factor(pipeline, tile, Role::Offset, Content::Offset);
+            let scale = self.factor(pipeline, tile, Role::Scale, BufferRole::Scale);
+            let offset = self.factor(pipeline, tile, Role::Offset, BufferRole::Offset);
             let factors = [scale.as_ref(), offset.as_ref()];
-            if !route.has(Content::Converted) {
+            if !route.has(BufferRole::Converted) {
                 return self.convert(pipeline, tile, dst, value, factors);
             }
             let varies =
                 (factors.iter().flatten()).fold(value.varies.0, |all, it| all | it.varies.0);
             converted = self.buffer(
-                Content::Converted,
+                BufferRole::Converted,
                 tile,
                 route.room,
                 (job.dst_type, AxisSet(varies)),
@@ -273,7 +273,13 @@ impl<'w> Planner<'_, 'w> {
     }
 
     /// The last stage, for a value that has the bits of the destination's type.
-    fn store(&self, pipeline: &mut Pipeline<'w>, tile: &[Axis], dst: &Array, value: &Array) {
+    fn store(
+        &self,
+        pipeline: &mut Pipeline<'w>,
+        tile: &[Axis],
+        dst: &TileArray,
+        value: &TileArray,
+    ) {
         let Self { job, route, .. } = *self;
         let (isa, scatters) = (job.tuning.isa, job.direction() == Some(Direction::Scatter));
         let combine = job.reduction.map(|reduction| {
@@ -301,8 +307,13 @@ impl<'w> Planner<'_, 'w> {
             };
         };
         job.tuning.record(Kernel::MaskFill);
-        if route.has(Content::Mask) {
-            let packed = self.buffer(Content::Mask, tile, route.room, (DType::Bool, mask.varies));
+        if route.has(BufferRole::Mask) {
+            let packed = self.buffer(
+                BufferRole::Mask,
+                tile,
+                route.room,
+                (DType::Bool, mask.varies),
+            );
             self.copy(pipeline, tile, &packed, &mask);
             mask = packed;
         }
@@ -322,8 +333,8 @@ impl<'w> Planner<'_, 'w> {
         pipeline: &mut Pipeline<'w>,
         tile: &[Axis],
         role: Role,
-        content: Content,
-    ) -> Option<Array> {
+        content: BufferRole,
+    ) -> Option<TileArray> {
         let Self { job, route, .. } = *self;
         let factor = self.operand(role)?;
         if !route.has(content) {
@@ -343,10 +354,10 @@ impl<'w> Planner<'_, 'w> {
         Some(packed)
     }
 
-    fn operand(&self, role: Role) -> Option<Array> {
+    fn operand(&self, role: Role) -> Option<TileArray> {
         let mut operands = self.job.operands.iter().enumerate();
         let (number, operand) = operands.find(|(_, operand)| operand.role == role)?;
-        Some(Array {
+        Some(TileArray {
             start: Start {
                 base: Base::Operand(number),
                 offset: 0,
@@ -360,16 +371,16 @@ impl<'w> Planner<'_, 'w> {
 
     fn buffer(
         &self,
-        content: Content,
+        content: BufferRole,
         tile: &[Axis],
         room: AxisSet,
         (dtype, varies): (DType, AxisSet),
-    ) -> Array {
+    ) -> TileArray {
         self.job.tuning.record(Kernel::Buffered);
         let width = self.route.widths[content as usize];
         let (strides, offset) = self.route.layout(tile, room, width);
         let base = Base::Buffer(self.buffers[content as usize]);
-        Array {
+        TileArray {
             start: Start { base, offset },
             strides,
             dtype,
@@ -378,7 +389,7 @@ impl<'w> Planner<'_, 'w> {
         }
     }
 
-    fn copy(&self, pipeline: &mut Pipeline<'w>, tile: &[Axis], dst: &Array, src: &Array) {
+    fn copy(&self, pipeline: &mut Pipeline<'w>, tile: &[Axis], dst: &TileArray, src: &TileArray) {
         let Permissions { read_gaps, .. } = self.job.permissions;
         let permissions = match (dst.start.base, src.start.base) {
             (Base::Destination, _) => Permissions {
@@ -400,7 +411,13 @@ impl<'w> Planner<'_, 'w> {
         pipeline.push(Stage::Move(copier), dst, src, (0, 0), [NOWHERE; 2]);
     }
 
-    fn transfer(&self, pipeline: &mut Pipeline<'w>, tile: &[Axis], dst: &Array, src: &Array) {
+    fn transfer(
+        &self,
+        pipeline: &mut Pipeline<'w>,
+        tile: &[Axis],
+        dst: &TileArray,
+        src: &TileArray,
+    ) {
         let loops = TableLoops::new(self.job, self.route, &paired(tile, dst, src));
         let stage = Stage::transfer(self.job, loops, src.width, self.workspace);
         pipeline.push(stage, dst, src, (0, 0), [NOWHERE; 2]);
@@ -410,9 +427,9 @@ impl<'w> Planner<'_, 'w> {
         &self,
         pipeline: &mut Pipeline<'w>,
         tile: &[Axis],
-        dst: &Array,
-        src: &Array,
-        factors: [Option<&Array>; 2],
+        dst: &TileArray,
+        src: &TileArray,
+        factors: [Option<&TileArray>; 2],
     ) {
         let job = self.job;
         job.tuning.record(Kernel::Cast);
@@ -437,8 +454,8 @@ impl<'w> Pipeline<'w> {
     fn push(
         &mut self,
         stage: Stage<'w>,
-        dst: &Array,
-        src: &Array,
+        dst: &TileArray,
+        src: &TileArray,
         (to, from): (isize, isize),
         others: [Start; 2],
     ) {
@@ -456,22 +473,22 @@ impl<'w> Pipeline<'w> {
     fn push_loops(
         &mut self,
         tile: &[Axis],
-        [dst, src]: [&Array; 2],
-        others: &[(Role, Option<&Array>)],
+        [dst, src]: [&TileArray; 2],
+        others: &[(Role, Option<&TileArray>)],
         position_axes: Option<usize>,
-        stage: impl FnOnce(Loops) -> Stage<'w>,
+        stage: impl FnOnce(PlaneLoops) -> Stage<'w>,
     ) {
         let others = others
             .iter()
             .filter_map(|&(role, array)| Some((role, array?)));
-        let operand = |(role, array): (Role, &Array)| Operand {
+        let operand = |(role, array): (Role, &TileArray)| ExtraOperand {
             role,
             first: ptr::null(),
             strides: array.strides.clone(),
             dtype: array.dtype,
             place: Place::Cpu,
         };
-        let mut loops = Loops {
+        let mut loops = PlaneLoops {
             axes: paired(tile, dst, src),
             operands: others.clone().map(operand).collect(),
             position_axes,
@@ -497,7 +514,7 @@ impl Start {
     }
 }
 
-impl Array {
+impl TileArray {
     #[inline(always)]
     fn new(
         base: Base,
@@ -517,7 +534,7 @@ impl Array {
 
 /// The axes of `tile`, from `src` to `dst`. One that a buffer has no room for is walked once.
 #[inline]
-fn paired(tile: &[Axis], dst: &Array, src: &Array) -> Axes {
+fn paired(tile: &[Axis], dst: &TileArray, src: &TileArray) -> Axes {
     let is_buffer = dst.start.base != Base::Destination;
     let axis = |((axis, &dst), &src): ((&Axis, _), _)| Axis {
         len: if is_buffer && dst == 0 { 1 } else { axis.len },

@@ -9,7 +9,7 @@ use crate::backend::cpu::kernels::float::GROUP;
 use crate::backend::cpu::kernels::index::transfer;
 use crate::backend::cpu::workspace::Workspace;
 use crate::layout::strided::{PerAxis, sort_axes};
-use crate::plan::{Axis, Direction, Operand, Role, Strides};
+use crate::plan::{Axis, Direction, ExtraOperand, Role, Strides};
 
 /// A row of so many elements leaves a store kernel nothing to gain from a longer one.
 const LONG_ROW: usize = 128;
@@ -28,7 +28,7 @@ pub(in crate::backend::cpu) enum Packing {
 
 /// What each buffer holds.
 #[derive(Clone, Copy)]
-pub(super) enum Content {
+pub(super) enum BufferRole {
     /// The source, packed or gathered.
     Source,
     /// What the conversion gives.
@@ -47,7 +47,7 @@ pub(in crate::backend::cpu) struct Route {
     by_source: bool,
     /// The axes that take room in the buffers. Along the others, what they hold repeats.
     pub room: AxisSet,
-    /// The bytes in an element of each [`Content`], or 0 if it has no buffer.
+    /// The bytes in an element of each [`BufferRole`], or 0 if it has no buffer.
     pub widths: [usize; 5],
     /// How many of the innermost position axes a tile may span.
     spanned_position_axes: usize,
@@ -72,7 +72,7 @@ impl Route {
             converts_runs: false,
         };
         if let [
-            mask @ Operand {
+            mask @ ExtraOperand {
                 role: Role::Mask, ..
             },
         ] = &job.operands[..]
@@ -101,7 +101,7 @@ impl Route {
         }
         // A tile is read whole before any of it is written. A plain copy is here to be buffered.
         if order != Order::Any || job.is_copy() {
-            route.buffer(Content::Source, job.src_width);
+            route.buffer(BufferRole::Source, job.src_width);
         }
         if !job.overwrites() || job.indexing.is_some() {
             // SAFETY: a valid job's mask is readable.
@@ -129,12 +129,12 @@ impl Route {
     }
 
     #[inline]
-    pub(super) fn has(&self, content: Content) -> bool {
+    pub(super) fn has(&self, content: BufferRole) -> bool {
         self.widths[content as usize] != 0
     }
 
     #[inline]
-    fn buffer(&mut self, content: Content, width: usize) {
+    fn buffer(&mut self, content: BufferRole, width: usize) {
         self.widths[content as usize] = width;
     }
 
@@ -176,7 +176,7 @@ impl Route {
             && job.tuning.stages(job.len())
         {
             self.least_positions = last.len.min(GROUP);
-            self.buffer(Content::Source, job.src_width);
+            self.buffer(BufferRole::Source, job.src_width);
         }
         // Positions take room together, so that a buffer has them evenly spaced.
         let of_positions = (1 << positions) - 1;
@@ -248,22 +248,22 @@ impl Route {
         if writes {
             self.room = AxisSet::ALL;
         } else {
-            self.buffer(Content::Converted, job.dst_width);
+            self.buffer(BufferRole::Converted, job.dst_width);
         }
         if gathers {
-            self.buffer(Content::Source, job.src_width);
+            self.buffer(BufferRole::Source, job.src_width);
         }
     }
 
     /// Packs each input of the conversion whose rows are too short for vectors.
     fn plan_conversion_inputs(&mut self, job: &Job, is_large: bool) {
         if is_large && !self.is_long(job, self.room, |axis| job.axes[axis].src, job.src_width) {
-            self.buffer(Content::Source, job.src_width);
+            self.buffer(BufferRole::Source, job.src_width);
         }
         let working = DType::for_scaling(job.src_type, job.dst_type);
         for (role, content) in [
-            (Role::Scale, Content::Scale),
-            (Role::Offset, Content::Offset),
+            (Role::Scale, BufferRole::Scale),
+            (Role::Offset, BufferRole::Offset),
         ] {
             if let Some(factor) = job.operand(role)
                 && (factor.dtype != working || is_large && !self.suits_conversion(job, factor))
@@ -274,7 +274,7 @@ impl Route {
     }
 
     /// Whether a factor has long rows that are contiguous, or one number each.
-    pub fn suits_conversion(&self, job: &Job, factor: &Operand) -> bool {
+    pub fn suits_conversion(&self, job: &Job, factor: &ExtraOperand) -> bool {
         [factor.dtype.size(), 0]
             .into_iter()
             .any(|width| self.is_long(job, self.room, |axis| factor.strides[axis], width))
@@ -293,10 +293,10 @@ impl Route {
             && !job.converts
             && (!job.overwrites() || !self.span_positions(job, |axis| axis.dst))
         {
-            self.buffer(Content::Source, job.src_width);
+            self.buffer(BufferRole::Source, job.src_width);
         }
         if scatters && !job.converts && !self.span_positions(job, |axis| axis.src) {
-            self.buffer(Content::Source, job.src_width);
+            self.buffer(BufferRole::Source, job.src_width);
         }
         let run = |stride: &dyn Fn(usize) -> isize, width| {
             self.run(&job.axes, AxisSet::ALL, stride, width)
@@ -306,11 +306,11 @@ impl Route {
             _ if !is_large => return,
             false => dst_run.min(LONG_ROW),
             // A transfer needs each item in one piece, and a longer block is worth a copier.
-            true if scatters && job.converts && !self.has(Content::Converted) => return,
+            true if scatters && job.converts && !self.has(BufferRole::Converted) => return,
             true if scatters && dst_run * job.dst_width <= transfer::WIDEST => dst_run,
             true => return,
         };
-        let is_buffered = job.converts || self.has(Content::Source);
+        let is_buffered = job.converts || self.has(BufferRole::Source);
         let (contiguous, constant) = if is_buffered {
             let inner = |takes_room| {
                 let alike = self
@@ -336,14 +336,14 @@ impl Route {
             run(&stride, 1) < wanted && run(&stride, 0) < wanted.min(GROUP)
         });
         if let Some(mask) = short_mask {
-            self.buffer(Content::Mask, 1);
+            self.buffer(BufferRole::Mask, 1);
             self.room.0 |= moving(mask).0;
         }
         // Under a sparse mask, the value is better read where it lies.
         // SAFETY: the job's mask is readable.
         let is_sparse = |mask| unsafe { true_samples(job, mask) } <= 2;
         if value_is_short && !is_buffered && !mask.is_some_and(is_sparse) {
-            self.buffer(Content::Source, job.src_width);
+            self.buffer(BufferRole::Source, job.src_width);
         }
         if value_is_short || short_mask.is_some() {
             let mut row = 1;
@@ -486,7 +486,7 @@ impl Route {
         Tiling::in_order(&job.axes, extents, cut)
     }
 
-    /// Room for each [`Content`] of a whole `tile`.
+    /// Room for each [`BufferRole`] of a whole `tile`.
     pub fn buffers(&self, tile: &[Axis], workspace: &Workspace) -> [*mut u8; 5] {
         self.widths.map(|width| match width {
             0 => std::ptr::null_mut(),
@@ -496,7 +496,7 @@ impl Route {
 }
 
 #[inline]
-pub(super) fn moving(operand: &Operand) -> AxisSet {
+pub(super) fn moving(operand: &ExtraOperand) -> AxisSet {
     AxisSet::moving(operand.strides.iter().copied())
 }
 
@@ -521,7 +521,7 @@ fn capacity(job: &Job, widths: [usize; 5]) -> usize {
 ///
 /// # Safety
 /// The mask is readable.
-unsafe fn true_samples(job: &Job, mask: &Operand) -> usize {
+unsafe fn true_samples(job: &Job, mask: &ExtraOperand) -> usize {
     const SAMPLE: u64 = 64;
     const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 

@@ -13,23 +13,23 @@ use crate::backend::cpu::kernels::combine::Updates;
 use crate::backend::cpu::kernels::index::table::OffsetTable;
 use crate::backend::cpu::kernels::index::transfer::{self, Transfer};
 use crate::backend::cpu::kernels::next::Next;
-use crate::backend::cpu::kernels::select::Selection;
+use crate::backend::cpu::kernels::select::MaskedRows;
 use crate::backend::cpu::lookup::packed_mask;
 use crate::backend::cpu::planes::Planes;
 use crate::backend::cpu::steering::Kernel;
 use crate::backend::cpu::workspace::Workspace;
-use crate::plan::{Axis, Direction, Operand, nest};
+use crate::plan::{Axis, Direction, ExtraOperand, nest};
 
 /// The parts of [`Planes`] that all tiles of one shape share.
 #[derive(Default)]
-pub(super) struct Loops {
+pub(super) struct PlaneLoops {
     pub axes: Axes,
-    pub operands: ArrayVec<Operand, 2>,
+    pub operands: ArrayVec<ExtraOperand, 2>,
     /// If it follows the table: along how many of its axes.
     pub position_axes: Option<usize>,
 }
 
-impl Loops {
+impl PlaneLoops {
     #[inline(always)]
     fn at(&mut self, job: &Job, at: Addresses, mut ahead: Ahead) -> Planes<'_> {
         for (operand, first) in self.operands.iter_mut().zip(at.others) {
@@ -120,13 +120,13 @@ pub(super) enum Stage<'w> {
     /// Copies bits.
     Move(&'w mut Copier),
     /// Converts, with any scale and offset.
-    Convert(Cast, Loops),
+    Convert(Cast, PlaneLoops),
     /// Stores under a mask.
-    Select(Entry<Selection>, Loops),
+    Select(Entry<MaskedRows>, PlaneLoops),
     /// Converts under a mask that is mostly false.
-    ConvertWhere(Cast, Loops),
+    ConvertWhere(Cast, PlaneLoops),
     /// Combines under a mask.
-    CombineWhere(Entry<Updates>, Loops),
+    CombineWhere(Entry<Updates>, PlaneLoops),
     /// Combines runs along this axis.
     Combine(Entry<Updates>, TableLoops, Axis),
     /// Gathers or scatters items of so many bytes.

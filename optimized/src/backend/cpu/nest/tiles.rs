@@ -9,7 +9,7 @@ use crate::backend::cpu::kernels::next::{LineList, Next};
 use crate::backend::cpu::steering::Kernel;
 use crate::backend::cpu::workspace::Workspace;
 use crate::layout::strided::{PerAxis, sort_axes};
-use crate::plan::{Axis, Operand};
+use crate::plan::{Axis, ExtraOperand};
 
 /// The order in which to visit the destination.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -251,7 +251,7 @@ impl Tiling {
 impl Tile<'_> {
     /// Its first element in one of the job's operands.
     #[inline]
-    pub fn first_of(&self, operand: &Operand) -> *const u8 {
+    pub fn first_of(&self, operand: &ExtraOperand) -> *const u8 {
         let steps = operand.strides.iter().zip(self.starts);
         (operand.first).wrapping_offset(steps.map(|(stride, &start)| stride * start as isize).sum())
     }

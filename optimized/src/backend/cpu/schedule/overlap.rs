@@ -9,7 +9,7 @@ use super::disjoint;
 use crate::backend::cpu::axes::{self, Axes, AxisSet};
 use crate::backend::cpu::copier::Copier;
 use crate::backend::cpu::isa::{Entry, VECTOR};
-use crate::backend::cpu::kernels::{Block, Permissions, reverse};
+use crate::backend::cpu::kernels::{ItemBlock, Permissions, reverse};
 use crate::backend::cpu::nest::job::Job;
 use crate::backend::cpu::nest::pipeline;
 use crate::backend::cpu::nest::route::{Packing, Route};
@@ -184,7 +184,7 @@ unsafe fn in_order(job: &Job, order: Order) {
 }
 
 /// The kernel that swaps in registers, if the innermost axis is a reversed run of at least so many `bytes`.
-fn exchange(job: &Job, bytes: usize) -> Option<Entry<Block>> {
+fn exchange(job: &Job, bytes: usize) -> Option<Entry<ItemBlock>> {
     let (run, width) = (job.axes.last()?, job.dst_width);
     let fits = run.dst == width as isize && run.src == -run.dst && run.len * width >= bytes;
     reverse::exchange(job.tuning.isa.fitting(run.len * width), width).filter(|_| fits)
@@ -200,7 +200,7 @@ unsafe fn swap(job: &Job) {
     if let Some(entry) = exchange(job, VECTOR) {
         job.tuning.record(Kernel::OverlapReverse);
         let (outer, run) = axes::split_inner(&job.axes);
-        let (outer, block) = Block::innermost(outer, run.len * job.dst_width);
+        let (outer, block) = ItemBlock::innermost(outer, run.len * job.dst_width);
         // SAFETY: these are the job's blocks.
         return axes::for_each_offset(outer, |to, from| unsafe {
             entry(job.dst.offset(to), writable(job.src).offset(from), &block)

@@ -4,7 +4,7 @@ use crate::backend::cpu::kernels::index::table::DROPPED;
 use crate::backend::cpu::nest::job::Job;
 use crate::backend::cpu::nest::positions::for_each_position;
 use crate::backend::reserve;
-use crate::plan::{EntryRange, Lookup, Operand, Role};
+use crate::plan::{EntryRange, ExtraOperand, Lookup, Role};
 use crate::{DType, Place, Result};
 
 /// Makes a gather look its offsets up in one padded list, in which those positions are padding. The list must outlive it.
@@ -32,7 +32,7 @@ pub(super) unsafe fn pad(job: &mut Job) -> Result<Vec<i64>> {
         };
         (inside * size_of::<i64>()) as isize
     });
-    let padded = Operand {
+    let padded = ExtraOperand {
         role: Role::Index(Lookup::Integers {
             extent: isize::MAX as usize,
             stride: 1,

@@ -15,7 +15,7 @@ use crate::{Result, backend};
 
 /// One step, between slots numbered from the first of the destination.
 #[derive(Clone, Copy)]
-enum Step {
+enum SlotStep {
     Move { to: isize, from: isize },
     SetAside { from: isize },
     PutBack { to: isize },
@@ -78,7 +78,7 @@ fn slots_are_apart(block: &[Axis], width: usize, pitch: isize, sources: &[isize]
 }
 
 /// The steps that give each slot `i` what slot `sources[i]` holds now.
-fn steps(sources: &mut [isize]) -> Result<Vec<Step>> {
+fn steps(sources: &mut [isize]) -> Result<Vec<SlotStep>> {
     let slots = sources.len();
     let written = |slot: isize| usize::try_from(slot).ok().filter(|&slot| slot < slots);
     let mut readers = backend::reserve(slots)?;
@@ -96,7 +96,7 @@ fn steps(sources: &mut [isize]) -> Result<Vec<Step>> {
             next.filter(|&slot| readers[slot] == 0 && sources[slot] != slot as isize)
         {
             let from = std::mem::replace(&mut sources[slot], slot as isize);
-            steps.push(Step::Move {
+            steps.push(SlotStep::Move {
                 to: slot as isize,
                 from,
             });
@@ -107,14 +107,14 @@ fn steps(sources: &mut [isize]) -> Result<Vec<Step>> {
         if sources[first as usize] == first {
             continue;
         }
-        steps.push(Step::SetAside { from: first });
+        steps.push(SlotStep::SetAside { from: first });
         let mut to = first;
         loop {
             let from = std::mem::replace(&mut sources[to as usize], to);
             if from == first {
-                break steps.push(Step::PutBack { to });
+                break steps.push(SlotStep::PutBack { to });
             }
-            steps.push(Step::Move { to, from });
+            steps.push(SlotStep::Move { to, from });
             to = from;
         }
     }
@@ -125,7 +125,7 @@ fn steps(sources: &mut [isize]) -> Result<Vec<Step>> {
 ///
 /// # Safety
 /// The block is valid in every slot that the steps name, and those lie apart.
-unsafe fn follow(block: &Job, steps: &[Step], lead: isize, pitch: isize) {
+unsafe fn follow(block: &Job, steps: &[SlotStep], lead: isize, pitch: isize) {
     let workspace = &Workspace::default();
     let buffer = workspace.bytes(block.tuning.tile_bytes());
     let plan = |copiers: &mut Exchange, tile: &[Axis]| copiers.plan(block, tile, tile);
@@ -136,9 +136,9 @@ unsafe fn follow(block: &Job, steps: &[Step], lead: isize, pitch: isize) {
             // SAFETY: the copies were planned for this tile, which fits the buffer, and slots lie apart.
             unsafe {
                 match step {
-                    Step::Move { to, from } => copiers.between.run(write(to), read(from)),
-                    Step::SetAside { from } => copiers.set_aside.run(buffer, read(from)),
-                    Step::PutBack { to } => copiers.put_back.run(write(to), buffer),
+                    SlotStep::Move { to, from } => copiers.between.run(write(to), read(from)),
+                    SlotStep::SetAside { from } => copiers.set_aside.run(buffer, read(from)),
+                    SlotStep::PutBack { to } => copiers.put_back.run(write(to), buffer),
                 }
             }
         }

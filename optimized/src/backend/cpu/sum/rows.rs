@@ -69,7 +69,7 @@ fn widen_f16(term: f16) -> f32 {
     isa::half::f16_to_f32(term.to_bits())
 }
 
-struct Rows {
+struct LeafRows {
     offsets: ArrayVec<isize, LEAF>,
     lanes: usize,
     stride: isize,
@@ -87,7 +87,7 @@ pub(super) unsafe fn add<T: Term>(
     stride: isize,
     totals: &mut [T::Total],
 ) {
-    let mut rows = Rows {
+    let mut rows = LeafRows {
         offsets: ArrayVec::new(),
         lanes: totals.len(),
         stride,
@@ -172,10 +172,10 @@ impl<T: Term, const CONTIGUOUS: bool> AddRows<T, CONTIGUOUS> {
 }
 
 impl<T: Term, const CONTIGUOUS: bool> VectorKernel for AddRows<T, CONTIGUOUS> {
-    type Args = Rows;
+    type Args = LeafRows;
 
     #[inline(always)]
-    unsafe fn run<V: Vector>(totals: *mut u8, src: *const u8, rows: &Rows) {
+    unsafe fn run<V: Vector>(totals: *mut u8, src: *const u8, rows: &LeafRows) {
         // SAFETY: `add` passes its totals, and each row has a readable term for each of them.
         unsafe {
             let totals = slice::from_raw_parts_mut(totals.cast(), rows.lanes);

@@ -2,14 +2,14 @@
 
 use std::marker::PhantomData;
 
-use super::groups::{CastRows, Convert, Groups};
+use super::groups::{CastRows, Convert, InGroups};
 use crate::backend::cpu::isa::{Entry, InstructionSet, Vector};
-use crate::backend::cpu::kernels::float::{Float, Whole};
+use crate::backend::cpu::kernels::float::{Float, WholeF32};
 use crate::{DType, bf16, f8e4m3, f8e5m2, f16};
 
 /// The loop from `From` to `To`, which ignores the scale and the offset.
 pub(super) fn plain<From: Float, To: Float>(isa: InstructionSet) -> Entry<CastRows> {
-    isa.entry::<Groups<Plain<From, To>>>()
+    isa.entry::<InGroups<Unscaled<From, To>>>()
 }
 
 /// The loop that converts, scales, offsets and converts again, if the pair has one. Those that quantise, or undo that, do.
@@ -18,11 +18,11 @@ pub(super) fn affine(isa: InstructionSet, from: DType, to: DType) -> Option<Entr
     macro_rules! both_ways {
         ($($a:ident $a_type:ty, $b:ident $b_type:ty;)*) => {
             match (from, to) {
-                $((DType::$a, DType::$b) => isa.entry::<Groups<Affine<$a_type, $b_type>>>(),
-                (DType::$b, DType::$a) => isa.entry::<Groups<Affine<$b_type, $a_type>>>(),)*
-                (DType::F32, DType::F32) => isa.entry::<Groups<Affine<f32, f32>>>(),
-                (DType::U8, DType::F16) => isa.entry::<Groups<Affine<u8, f16>>>(),
-                (DType::U8, DType::BF16) => isa.entry::<Groups<Affine<u8, bf16>>>(),
+                $((DType::$a, DType::$b) => isa.entry::<InGroups<Affine<$a_type, $b_type>>>(),
+                (DType::$b, DType::$a) => isa.entry::<InGroups<Affine<$b_type, $a_type>>>(),)*
+                (DType::F32, DType::F32) => isa.entry::<InGroups<Affine<f32, f32>>>(),
+                (DType::U8, DType::F16) => isa.entry::<InGroups<Affine<u8, f16>>>(),
+                (DType::U8, DType::BF16) => isa.entry::<InGroups<Affine<u8, bf16>>>(),
                 _ => return None,
             }
         };
@@ -38,16 +38,16 @@ pub(super) fn affine(isa: InstructionSet, from: DType, to: DType) -> Option<Entr
 /// The loop that scales and offsets within `F32` or `F64`, and then `rounds` to whole numbers if asked.
 pub(super) fn affine_within(isa: InstructionSet, dtype: DType, rounds: bool) -> Entry<CastRows> {
     match (dtype, rounds) {
-        (DType::F64, false) => isa.narrow_entry::<Groups<Doubles<false>>>(),
-        (DType::F64, true) => isa.narrow_entry::<Groups<Doubles<true>>>(),
-        (_, false) => isa.entry::<Groups<Affine<f32, f32>>>(),
-        (_, true) => isa.narrow_entry::<Groups<Affine<f32, Whole>>>(),
+        (DType::F64, false) => isa.narrow_entry::<InGroups<Doubles<false>>>(),
+        (DType::F64, true) => isa.narrow_entry::<InGroups<Doubles<true>>>(),
+        (_, false) => isa.entry::<InGroups<Affine<f32, f32>>>(),
+        (_, true) => isa.narrow_entry::<InGroups<Affine<f32, WholeF32>>>(),
     }
 }
 
-struct Plain<From, To>(PhantomData<(From, To)>);
+struct Unscaled<From, To>(PhantomData<(From, To)>);
 
-impl<From: Float, To: Float> Convert for Plain<From, To> {
+impl<From: Float, To: Float> Convert for Unscaled<From, To> {
     type From = From::Bits;
     type To = To::Bits;
     type Factor = ();

@@ -33,9 +33,9 @@ pub(super) trait Convert {
     ) -> [Self::To; N];
 }
 
-pub(super) struct Groups<C>(PhantomData<C>);
+pub(super) struct InGroups<C>(PhantomData<C>);
 
-impl<C: Convert> Groups<C> {
+impl<C: Convert> InGroups<C> {
     /// # Safety
     /// `V`'s instructions are available, and each pointer has `N` elements.
     #[inline(always)]
@@ -118,7 +118,7 @@ fn prefetch<T>(first: *const u8, at: usize, distance: isize) {
     }
 }
 
-impl<C: Convert> VectorKernel for Groups<C> {
+impl<C: Convert> VectorKernel for InGroups<C> {
     type Args = CastRows;
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! Which loop takes elements one step from one dtype towards another.
 
 use super::floats;
-use super::groups::{CastRows, Convert, Groups};
+use super::groups::{CastRows, Convert, InGroups};
 use crate::backend::cpu::isa::{Entry, InstructionSet, Vector};
 use crate::layout::scalar::{float_to_odd_f32, integer_to_odd_f32};
 use crate::{DType, bf16, f8e4m3, f8e5m2, f16};
@@ -19,7 +19,7 @@ macro_rules! loop_of {
                 each!(src; |$x| $body)
             }
         }
-        $isa.entry::<Groups<Function>>()
+        $isa.entry::<InGroups<Function>>()
     }};
 }
 

@@ -38,7 +38,7 @@ macro_rules! for_entries {
 pub(in crate::backend::cpu) use for_entries;
 
 /// How one array adds to a table.
-pub(in crate::backend::cpu) struct Term {
+pub(in crate::backend::cpu) struct OffsetTerm {
     rows: Axis,
     /// Contiguous in the table.
     columns: Axis,
@@ -66,7 +66,11 @@ pub(in crate::backend::cpu) unsafe fn add_term(
     [is_first, is_hopeful]: [bool; 2],
     isa: InstructionSet,
 ) -> bool {
-    fn kernel<T: Integer>(term: &Term, is_hopeful: bool, isa: InstructionSet) -> Entry<Term> {
+    fn kernel<T: Integer>(
+        term: &OffsetTerm,
+        is_hopeful: bool,
+        isa: InstructionSet,
+    ) -> Entry<OffsetTerm> {
         // Any vector unit can multiply 32-bit numbers.
         let is_narrow = i32::try_from(term.extent).is_ok() && i32::try_from(term.stride).is_ok();
         match (
@@ -94,7 +98,7 @@ pub(in crate::backend::cpu) unsafe fn add_term(
     };
     let (outer, columns) = axes::split_inner(axes);
     let (outer, rows) = axes::split_inner(outer);
-    let term = Term {
+    let term = OffsetTerm {
         rows,
         columns,
         extent,
@@ -111,7 +115,7 @@ pub(in crate::backend::cpu) unsafe fn add_term(
     term.drops.get()
 }
 
-impl Term {
+impl OffsetTerm {
     /// `before`, moved by `entry`, and whether that is out of range. It is `NARROW` if the extent and the stride fit 32 bits.
     #[inline(always)]
     fn added<const NARROW: bool, const HOPEFUL: bool>(
@@ -153,9 +157,9 @@ pub(in crate::backend::cpu) const SPLAT: usize = 4;
 unsafe fn one_by_one<T: Integer, const HOPEFUL: bool>(
     table: *mut u8,
     entries: *const u8,
-    term: &Term,
+    term: &OffsetTerm,
 ) {
-    let Term {
+    let OffsetTerm {
         rows,
         columns,
         is_first,
@@ -166,8 +170,11 @@ unsafe fn one_by_one<T: Integer, const HOPEFUL: bool>(
     unsafe {
         let mut added = |before, row: usize, column: usize| {
             let entry = entries.offset(row as isize * rows.src + column as isize * columns.src);
-            let (offset, is_outside) =
-                Term::added::<false, HOPEFUL>(numbers, before, entry.cast::<T>().read_unaligned());
+            let (offset, is_outside) = OffsetTerm::added::<false, HOPEFUL>(
+                numbers,
+                before,
+                entry.cast::<T>().read_unaligned(),
+            );
             drops |= is_outside;
             offset
         };
@@ -198,11 +205,11 @@ unsafe fn one_by_one<T: Integer, const HOPEFUL: bool>(
 struct Contiguous<T, const HOPEFUL: bool>(PhantomData<T>);
 
 impl<T: Integer, const HOPEFUL: bool> VectorKernel for Contiguous<T, HOPEFUL> {
-    type Args = Term;
+    type Args = OffsetTerm;
 
     #[inline(always)]
-    unsafe fn run<V: Vector>(table: *mut u8, entries: *const u8, term: &Term) {
-        let Term {
+    unsafe fn run<V: Vector>(table: *mut u8, entries: *const u8, term: &OffsetTerm) {
+        let OffsetTerm {
             rows,
             columns,
             is_first,
@@ -220,7 +227,8 @@ impl<T: Integer, const HOPEFUL: bool> VectorKernel for Contiguous<T, HOPEFUL> {
                 for at in 0..columns.len {
                     let before = if is_first { 0 } else { *offsets.add(at) };
                     let entry = entries.add(at).read_unaligned();
-                    let (offset, is_outside) = Term::added::<true, HOPEFUL>(numbers, before, entry);
+                    let (offset, is_outside) =
+                        OffsetTerm::added::<true, HOPEFUL>(numbers, before, entry);
                     (*offsets.add(at), drops) = (offset, drops | u64::from(is_outside));
                 }
             }

@@ -133,7 +133,7 @@ impl PackedMask {
     pub unsafe fn list(&self, first: usize, len: usize, list: *mut isize, isa: InstructionSet) {
         debug_assert!(len > 0 && first + len <= self.count);
         // SAFETY: the kernel reads this mask, and writes that list.
-        unsafe { isa.entry::<List>()(list.cast(), (&raw const *self).cast(), &(first, len)) }
+        unsafe { isa.entry::<ListOffsets>()(list.cast(), (&raw const *self).cast(), &(first, len)) }
     }
 }
 
@@ -199,9 +199,9 @@ static PLACES: [[u8; 8]; 256] = {
 };
 
 /// Lists the offsets of some true entries of a [`PackedMask`].
-struct List;
+struct ListOffsets;
 
-impl VectorKernel for List {
+impl VectorKernel for ListOffsets {
     type Args = (usize, usize);
 
     #[inline(always)]

@@ -32,7 +32,7 @@ pub(in crate::backend::cpu) struct Transfer {
     pub table: OffsetTable,
     /// The distance between items on the listed side.
     pub step: isize,
-    pub rows: Rows,
+    pub rows: TransferRows,
     pub width: usize,
     /// Whether to prefetch the lines of the indexed side.
     pub prefetches: bool,
@@ -42,7 +42,7 @@ pub(in crate::backend::cpu) struct Transfer {
 
 /// An axis along which one table serves again.
 #[derive(Clone, Copy)]
-pub(in crate::backend::cpu) struct Rows {
+pub(in crate::backend::cpu) struct TransferRows {
     pub len: usize,
     pub indexed: isize,
     pub listed: isize,
@@ -65,7 +65,7 @@ impl Transfer {
             direction,
             table,
             step,
-            rows: Rows {
+            rows: TransferRows {
                 len,
                 indexed,
                 listed,

@@ -9,7 +9,7 @@
 use super::Pixel;
 use crate::backend::cpu::axes::{self, SRC};
 use crate::backend::cpu::isa::{Entry, InstructionSet, LANE, LaneKernel, Lanes, NO_BYTE, VECTOR};
-use crate::backend::cpu::kernels::{Ahead, Block, items, second_stream, walk};
+use crate::backend::cpu::kernels::{Ahead, ItemBlock, items, second_stream, walk};
 use crate::plan::Axis;
 
 /// The most lanes in a group, on either side.
@@ -34,7 +34,7 @@ pub(in crate::backend::cpu) struct Channels {
     /// All ones in the gaps of two groups.
     keep: [u8; MOST * VECTOR],
     /// What follows the last element is not ours, so a pixel with gaps ends the row on its own.
-    last_pixel: Option<(Entry<Block>, Block)>,
+    last_pixel: Option<(Entry<ItemBlock>, ItemBlock)>,
     pub ahead: Ahead,
 }
 
@@ -61,7 +61,7 @@ impl Channels {
             .filter(|lanes| (lanes * LANE as u8).is_multiple_of(period))
             .map(|lanes| (usize::from(lanes), usize::from(lanes * LANE as u8 / period)))
             .find(|&(_, pixels)| 2 * pixels <= covered && reach(pixels).len() >= LANE)?;
-        let (outer, block) = Block::innermost(inside, width);
+        let (outer, block) = ItemBlock::innermost(inside, width);
         if pixel.has_gaps && !outer.is_empty() {
             return None;
         }
@@ -160,8 +160,8 @@ fn entry(
     macro_rules! sizes {
         ($(($inputs:literal, $outputs:literal))*) => {
             match (inputs, outputs, pixel.has_gaps) {
-                $(($inputs, $outputs, true) => isa.lane_entry::<Rows<$inputs, $outputs, true>>(),
-                ($inputs, $outputs, false) => isa.lane_entry::<Rows<$inputs, $outputs, false>>(),)*
+                $(($inputs, $outputs, true) => isa.lane_entry::<ChannelRows<$inputs, $outputs, true>>(),
+                ($inputs, $outputs, false) => isa.lane_entry::<ChannelRows<$inputs, $outputs, false>>(),)*
                 _ => None,
             }
         };
@@ -169,7 +169,7 @@ fn entry(
     sizes!((1, 1)(2, 1)(3, 1)(4, 1)(1, 2)(2, 2)(1, 3)(2, 3)(3, 3)(4, 3)(1, 4))
 }
 
-struct Rows<const IN: usize, const OUT: usize, const BLEND: bool>;
+struct ChannelRows<const IN: usize, const OUT: usize, const BLEND: bool>;
 
 /// A recipe, in registers.
 struct Loaded<V, const IN: usize, const OUT: usize> {
@@ -238,7 +238,9 @@ impl<V: Lanes, const IN: usize, const OUT: usize> Loaded<V, IN, OUT> {
     }
 }
 
-impl<const IN: usize, const OUT: usize, const BLEND: bool> LaneKernel for Rows<IN, OUT, BLEND> {
+impl<const IN: usize, const OUT: usize, const BLEND: bool> LaneKernel
+    for ChannelRows<IN, OUT, BLEND>
+{
     type Args = Channels;
 
     #[inline(always)]

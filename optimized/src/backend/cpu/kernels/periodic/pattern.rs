@@ -10,7 +10,7 @@ use crate::plan::Axis;
 const STEP: usize = 3 * VECTOR;
 
 /// A step can be loaded from any byte of its first period. The rest is room for the last store into it.
-type Bytes = [u8; STEP + 2 * VECTOR];
+type PatternBytes = [u8; STEP + 2 * VECTOR];
 
 /// The recipe for an axis of rows.
 #[derive(Clone)]
@@ -40,9 +40,9 @@ impl Pattern {
             return None;
         }
         let entry = if pixel.has_gaps {
-            isa.lane_entry::<Rows<true>>()
+            isa.lane_entry::<PatternRows<true>>()
         } else {
-            isa.lane_entry::<Rows<false>>()
+            isa.lane_entry::<PatternRows<false>>()
         };
         let mut sources = pixel.sources(0);
         let recipe = Self {
@@ -56,23 +56,23 @@ impl Pattern {
 
     /// Extends the pattern from its first vector.
     #[inline(always)]
-    fn repeat(&self, first: [u8; VECTOR], pattern: &mut Bytes) {
+    fn repeat(&self, first: [u8; VECTOR], pattern: &mut PatternBytes) {
         for start in (0..STEP + VECTOR).step_by(VECTOR / self.period * self.period) {
             pattern[start..][..VECTOR].copy_from_slice(&first);
         }
     }
 }
 
-struct Rows<const BLEND: bool>;
+struct PatternRows<const BLEND: bool>;
 
-impl<const BLEND: bool> Rows<BLEND> {
+impl<const BLEND: bool> PatternRows<BLEND> {
     /// A step of the pattern, and of its gaps, from byte `phase` of a period.
     ///
     /// # Safety
     /// `V`'s instructions are available, and `phase` is below a vector.
     #[inline(always)]
-    unsafe fn load<V: Lanes>([new, keep]: &[Bytes; 2], phase: usize) -> [(V, V); 3] {
-        // SAFETY: `V`'s instructions are available, and a step from a phase below a vector ends within `Bytes`.
+    unsafe fn load<V: Lanes>([new, keep]: &[PatternBytes; 2], phase: usize) -> [(V, V); 3] {
+        // SAFETY: `V`'s instructions are available, and a step from a phase below a vector ends within `PatternBytes`.
         unsafe {
             let (new, keep) = (new.as_ptr().add(phase), keep.as_ptr().add(phase));
             [
@@ -99,7 +99,7 @@ impl<const BLEND: bool> Rows<BLEND> {
     }
 }
 
-impl<const BLEND: bool> LaneKernel for Rows<BLEND> {
+impl<const BLEND: bool> LaneKernel for PatternRows<BLEND> {
     type Args = Pattern;
 
     #[inline(always)]

@@ -22,7 +22,7 @@ mod shuffles;
 
 use arrayvec::ArrayVec;
 
-use super::loops::{Loops, Tile};
+use super::loops::{Loops, RegisterTile};
 use super::transpose::within_lanes;
 use super::{Ahead, before_store, rarely};
 use crate::backend::cpu::isa::{
@@ -80,7 +80,7 @@ impl PermuteKernel for Direct {
                         dst,
                         src,
                         #[inline(always)]
-                        |Tile { dst, src, .. }| {
+                        |RegisterTile { dst, src, .. }| {
                             isa::prefetch(src.wrapping_offset(nearby.src));
                             isa::prefetch(dst.wrapping_offset(nearby.dst));
                             V::move_window(dst, src, $store, &shuffles)
@@ -145,7 +145,7 @@ impl<const CELL: usize, const N: usize> Transposed<CELL, N> {
         // SAFETY: the loops visit tiles that lie within the layout and the tables, and the shuffles are made for those.
         unsafe {
             let shuffles = V::shuffles(&permute.windows, false);
-            permute.loops.for_each(dst, src, #[inline(always)] |Tile { dst, src, input, output }| {
+            permute.loops.for_each(dst, src, #[inline(always)] |RegisterTile { dst, src, input, output }| {
                 let inputs = |lane: usize| entries(&permute.inputs, input + lane * lane_step, N);
                 let outputs = entries(&permute.outputs, output, outputs_in_tile);
                 let mut vectors = [V::splat::<1>(&0); N];

@@ -7,7 +7,7 @@ use crate::plan::Axis;
 
 /// What a register tile takes of one axis.
 #[derive(Clone, Copy)]
-pub(super) struct Cut {
+pub(super) struct AxisCut {
     pub axis: Axis,
     /// The positions that a window of the destination has room for, and one of the source.
     room: (u8, u8),
@@ -17,7 +17,7 @@ pub(super) struct Cut {
     pub cell: u8,
 }
 
-impl Cut {
+impl AxisCut {
     /// Whether its cells come from different inputs, and meet in an output. If not, it is the other way round.
     pub fn tells_inputs_apart(&self) -> bool {
         self.room.0 >= self.room.1
@@ -50,7 +50,7 @@ impl Cut {
 #[derive(Default)]
 pub(super) struct Shape {
     /// One for each axis, innermost first.
-    pub cuts: PerAxis<Cut>,
+    pub cuts: PerAxis<AxisCut>,
     /// The room for a cell: a power of two up to a lane, or all of a vector if the tile is direct.
     pub cell_bytes: u8,
     pub inputs: u8,
@@ -78,7 +78,7 @@ impl Shape {
         width: usize,
         permissions: Permissions,
     ) {
-        self.cuts.extend(axes.iter().rev().map(|&axis| Cut {
+        self.cuts.extend(axes.iter().rev().map(|&axis| AxisCut {
             axis,
             room: (1, 1),
             extent: 1,
@@ -149,7 +149,7 @@ impl Shape {
 
     /// Where an input starts, from its first element.
     pub fn lowest(&self) -> isize {
-        let back = |cut: &Cut| (cut.axis.src * isize::from(cut.in_windows().1 - 1)).min(0);
+        let back = |cut: &AxisCut| (cut.axis.src * isize::from(cut.in_windows().1 - 1)).min(0);
         self.cuts.iter().map(back).sum()
     }
 
@@ -175,7 +175,7 @@ impl Shape {
 
 impl Search {
     /// Fills a window on each side with that side's innermost axes. Says whether the two share more than an element.
-    fn measure_windows(&self, cuts: &mut [Cut], source_bytes: usize) -> bool {
+    fn measure_windows(&self, cuts: &mut [AxisCut], source_bytes: usize) -> bool {
         let take = |span: &mut usize, bytes: usize, len: usize, stride: isize, gaps: bool| {
             let stride = stride.unsigned_abs();
             if *span + stride > bytes || (stride > *span && !gaps) {
@@ -220,7 +220,7 @@ impl Search {
         let (direct, cuts) = (shape.is_direct(), &mut shape.cuts[..]);
         let mut left_in_cell = shape.cell_bytes / self.width;
         let (mut inputs, mut outputs) = (1, 1);
-        let extend = |cut: &mut Cut, room: u8, used: &mut u8, most: u8| {
+        let extend = |cut: &mut AxisCut, room: u8, used: &mut u8, most: u8| {
             if room > cut.cell {
                 cut.extent = room.min((most / *used).saturating_mul(cut.cell));
                 // Even steps along a short axis do less twice over.
@@ -250,7 +250,7 @@ impl Search {
             }
         }
 
-        let steps = |cut: &Cut| {
+        let steps = |cut: &AxisCut| {
             if cut.extent == 1 {
                 cut.axis.len
             } else {
