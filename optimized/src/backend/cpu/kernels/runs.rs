@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use super::{Block, before_store, second_stream, walk};
+use super::{ItemBlock, before_store, second_stream, walk};
 use crate::backend::cpu::isa::{self, Entry, InstructionSet, LINE, Vector, VectorKernel, WIDEST};
 use crate::plan::Axis;
 
@@ -16,8 +16,14 @@ pub(in crate::backend::cpu) trait Writer {
     const LONG: usize;
 
     /// Where stores are aligned, they are so for the first item.
+    ///
+    /// # Safety
+    /// `V`'s instructions are available. Each destination has `width` bytes, at least a vector, and lies apart from its source,
+    /// which has as many or one element.
     unsafe fn write<V: Vector, const N: usize>(items: [(*mut u8, *const u8); N], width: usize);
 
+    /// # Safety
+    /// As [`Self::write`], and `width` is at least [`Self::LONG`].
     unsafe fn write_long<V: Vector>(dst: *mut u8, src: *const u8, width: usize);
 }
 
@@ -25,11 +31,11 @@ pub(in crate::backend::cpu) trait Writer {
 pub(in crate::backend::cpu) struct TwoStreams<K>(K);
 
 impl<K: Writer> VectorKernel for TwoStreams<K> {
-    type Args = Block;
+    type Args = ItemBlock;
 
     #[inline(always)]
-    unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, block: &Block) {
-        let Block {
+    unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, block: &ItemBlock) {
+        let ItemBlock {
             rows,
             columns,
             width,
@@ -70,7 +76,7 @@ impl<K: Writer> VectorKernel for TwoStreams<K> {
                     if width >= K::LONG {
                         K::write_long::<V>(dst, src, width);
                     } else {
-                        ahead.fetch_runs(dst, src, (width, (width * K::SOURCE_STEP).max(1)));
+                        ahead.prefetch_runs(dst, src, (width, (width * K::SOURCE_STEP).max(1)));
                         K::write::<V, 1>([(dst, src)], width);
                     }
                 }
@@ -80,7 +86,7 @@ impl<K: Writer> VectorKernel for TwoStreams<K> {
 }
 
 /// Copies items of at least a vector.
-pub(in crate::backend::cpu) type Runs = TwoStreams<Copied>;
+pub(in crate::backend::cpu) type CopiedRuns = TwoStreams<Copied>;
 
 pub(in crate::backend::cpu) struct Copied;
 
@@ -92,7 +98,7 @@ impl Writer for Copied {
     /// The system's copy can write whole lines without reading them first.
     #[inline(always)]
     unsafe fn write_long<V: Vector>(dst: *mut u8, src: *const u8, width: usize) {
-        // SAFETY: the caller vouches for the item.
+        // SAFETY: both sides have `width` bytes, and lie apart.
         unsafe { ptr::copy_nonoverlapping(src, dst, width) }
     }
 
@@ -111,7 +117,7 @@ impl Writer for Copied {
             }
             while at + 2 * V::BYTES < width {
                 for (dst, src) in items {
-                    // Only long items come in pairs. Short ones gain nothing by asking.
+                    // Only long items come in pairs. Short ones gain nothing from a prefetch.
                     for line in (0..2 * V::BYTES).step_by(LINE).filter(|_| N > 1) {
                         before_store(dst, at + line);
                     }
@@ -138,9 +144,11 @@ fn whole_lines(dst: *mut u8, width: usize) -> (usize, usize) {
     (start, width - (width - start) % LINE)
 }
 
+/// # Safety
+/// `V`'s instructions are available, both sides have that line, and `dst` is aligned to one. See [`isa::stream`].
 #[inline(always)]
 unsafe fn stream_line<V: Vector>(dst: *mut u8, src: *const u8, line: usize, ahead: isize) {
-    // SAFETY: the caller vouches for the instructions, the line and its alignment.
+    // SAFETY: `V`'s instructions are available, both sides have that line, and the destination's is aligned.
     unsafe {
         let (dst, src) = (dst.add(line * LINE), src.add(line * LINE));
         if ahead != 0 {
@@ -156,10 +164,10 @@ unsafe fn stream_line<V: Vector>(dst: *mut u8, src: *const u8, line: usize, ahea
 pub(in crate::backend::cpu) struct StreamedRuns;
 
 impl VectorKernel for StreamedRuns {
-    type Args = Block;
+    type Args = ItemBlock;
 
     #[inline(always)]
-    unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, block: &Block) {
+    unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, block: &ItemBlock) {
         let (width, ahead) = (block.width, block.ahead.src);
         for (dst, src) in walk(block.rows, dst, src) {
             for (dst, src) in walk(block.columns, dst, src) {
@@ -201,12 +209,12 @@ pub(in crate::backend::cpu) fn fill(
     isa: InstructionSet,
     (element, bytes): (usize, usize),
     stream: bool,
-) -> Option<Entry<Block>> {
-    fn sized<const W: usize>(isa: InstructionSet, stream: bool) -> Entry<Block> {
+) -> Option<Entry<ItemBlock>> {
+    fn sized<const W: usize>(isa: InstructionSet, stream: bool) -> Entry<ItemBlock> {
         if stream {
             isa.entry::<StreamedFill<W>>()
         } else {
-            isa.entry::<TwoStreams<Fill<W>>>()
+            isa.entry::<TwoStreams<Filled<W>>>()
         }
     }
     let isa = isa.fitting(bytes);
@@ -220,9 +228,9 @@ pub(in crate::backend::cpu) fn fill(
     })
 }
 
-struct Fill<const W: usize>;
+struct Filled<const W: usize>;
 
-impl<const W: usize> Writer for Fill<W> {
+impl<const W: usize> Writer for Filled<W> {
     const SOURCE_STEP: usize = 0;
     const PAIRS_FROM: usize = 0;
     // In shorter items, a core spends its time finding the two halves again.
@@ -271,10 +279,10 @@ impl<const W: usize> Writer for Fill<W> {
 struct StreamedFill<const W: usize>;
 
 impl<const W: usize> VectorKernel for StreamedFill<W> {
-    type Args = Block;
+    type Args = ItemBlock;
 
     #[inline(always)]
-    unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, block: &Block) {
+    unsafe fn run<V: Vector>(dst: *mut u8, src: *const u8, block: &ItemBlock) {
         for (dst, src) in walk(block.rows, dst, src) {
             for (dst, src) in walk(block.columns, dst, src) {
                 let (start, end) = whole_lines(dst, block.width);

@@ -69,7 +69,7 @@ fn widen_f16(term: f16) -> f32 {
     isa::half::f16_to_f32(term.to_bits())
 }
 
-struct Rows {
+struct LeafRows {
     offsets: ArrayVec<isize, LEAF>,
     lanes: usize,
     stride: isize,
@@ -87,7 +87,7 @@ pub(super) unsafe fn add<T: Term>(
     stride: isize,
     totals: &mut [T::Total],
 ) {
-    let mut rows = Rows {
+    let mut rows = LeafRows {
         offsets: ArrayVec::new(),
         lanes: totals.len(),
         stride,
@@ -131,6 +131,9 @@ struct AddRows<T, const CONTIGUOUS: bool>(PhantomData<T>);
 
 impl<T: Term, const CONTIGUOUS: bool> AddRows<T, CONTIGUOUS> {
     /// Takes `N` rows at a time, and returns the ones that are left.
+    ///
+    /// # Safety
+    /// Each offset leads to a row with a readable term for each total.
     #[inline(always)]
     unsafe fn groups<'a, const N: usize>(
         totals: &mut [T::Total],
@@ -169,11 +172,11 @@ impl<T: Term, const CONTIGUOUS: bool> AddRows<T, CONTIGUOUS> {
 }
 
 impl<T: Term, const CONTIGUOUS: bool> VectorKernel for AddRows<T, CONTIGUOUS> {
-    type Args = Rows;
+    type Args = LeafRows;
 
     #[inline(always)]
-    unsafe fn run<V: Vector>(totals: *mut u8, src: *const u8, rows: &Rows) {
-        // SAFETY: `add` passes its totals, and vouches for the rows.
+    unsafe fn run<V: Vector>(totals: *mut u8, src: *const u8, rows: &LeafRows) {
+        // SAFETY: `add` passes its totals, and each row has a readable term for each of them.
         unsafe {
             let totals = slice::from_raw_parts_mut(totals.cast(), rows.lanes);
             let rest = Self::groups::<8>(totals, src, &rows.offsets, rows.stride);

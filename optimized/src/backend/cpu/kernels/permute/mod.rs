@@ -22,7 +22,7 @@ mod shuffles;
 
 use arrayvec::ArrayVec;
 
-use super::loops::{Loops, Tile};
+use super::loops::{Loops, RegisterTile};
 use super::transpose::within_lanes;
 use super::{Ahead, before_store, rarely};
 use crate::backend::cpu::isa::{
@@ -47,7 +47,7 @@ pub(in crate::backend::cpu) struct Permute {
     outputs_in_tile: usize,
     /// Tiles up to this offset in the source may load whole lanes: what follows their inputs can be read.
     whole_lanes_until: isize,
-    /// How far on direct tiles ask for their lines.
+    /// How far on direct tiles prefetch their lines.
     nearby: Ahead,
 }
 
@@ -56,7 +56,7 @@ impl Permute {
     /// The pointers are valid for the axes and permissions that this was planned with, and its sides lie apart.
     #[inline]
     pub unsafe fn run(&self, dst: *mut u8, src: *const u8) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the entry is of an available instruction set, and the pointers are valid for this plan.
         unsafe { self.entry.expect("it is planned")(dst, src, self) }
     }
 }
@@ -80,7 +80,7 @@ impl PermuteKernel for Direct {
                         dst,
                         src,
                         #[inline(always)]
-                        |Tile { dst, src, .. }| {
+                        |RegisterTile { dst, src, .. }| {
                             isa::prefetch(src.wrapping_offset(nearby.src));
                             isa::prefetch(dst.wrapping_offset(nearby.dst));
                             V::move_window(dst, src, $store, &shuffles)
@@ -106,7 +106,7 @@ impl<const CELL: usize, const N: usize> PermuteKernel for Transposed<CELL, N> {
 
     #[inline(always)]
     unsafe fn run<V: Permutes>(dst: *mut u8, src: *const u8, permute: &Permute) {
-        // SAFETY: the caller's promise, and any window can be stored in the last way.
+        // SAFETY: the pointers are valid for the plan, and each `store` is the planned one or `Any`, which suits every window.
         unsafe {
             match permute.windows.store {
                 WindowStore::Whole if V::BYTES == VECTOR => {
@@ -125,6 +125,8 @@ impl<const CELL: usize, const N: usize> PermuteKernel for Transposed<CELL, N> {
 }
 
 impl<const CELL: usize, const N: usize> Transposed<CELL, N> {
+    /// # Safety
+    /// As [`PermuteKernel::run`], and `store` suits the destination's window.
     #[inline(always)]
     unsafe fn tiles<V: Permutes>(
         dst: *mut u8,
@@ -143,7 +145,7 @@ impl<const CELL: usize, const N: usize> Transposed<CELL, N> {
         // SAFETY: the loops visit tiles that lie within the layout and the tables, and the shuffles are made for those.
         unsafe {
             let shuffles = V::shuffles(&permute.windows, false);
-            permute.loops.for_each(dst, src, #[inline(always)] |Tile { dst, src, input, output }| {
+            permute.loops.for_each(dst, src, #[inline(always)] |RegisterTile { dst, src, input, output }| {
                 let inputs = |lane: usize| entries(&permute.inputs, input + lane * lane_step, N);
                 let outputs = entries(&permute.outputs, output, outputs_in_tile);
                 let mut vectors = [V::splat::<1>(&0); N];
@@ -184,6 +186,6 @@ impl<const CELL: usize, const N: usize> Transposed<CELL, N> {
 #[inline(always)]
 unsafe fn entries(table: &WindowStarts, first: usize, len: usize) -> &[i32] {
     debug_assert!(first + len <= table.len());
-    // SAFETY: the caller's promise.
+    // SAFETY: the table has `len` entries from `first`.
     unsafe { std::slice::from_raw_parts(table.as_ptr().add(first), len) }
 }
