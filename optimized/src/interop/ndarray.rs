@@ -13,7 +13,10 @@
 //! # Ok::<(), setitem::Error>(())
 //! ```
 //!
-//! A reference to an array of [`IndexElement`]s is an index item. Views convert both ways by `TryFrom`, without a copy:
+//! A reference to an array of [`IndexElement`]s is an index item. A mask that is computed from `x` needs a `let` of its own,
+//! as above, since the call borrows `x` first.
+//!
+//! Views convert both ways by `TryFrom`, without a copy:
 //!
 //! ```
 //! use ndarray::{ArrayView2, array};
@@ -43,24 +46,80 @@ use crate::{
 
 /// `x[selection] = value` for every array that can be written. Sealed.
 ///
-/// # Errors
-/// Each method fails where its counterpart on views does, and if an array has more than 16 axes.
+/// An `ArcArray` or a `CowArray` is unshared first. Each call makes views of its arrays, so for many small writes, convert
+/// `x` to a [`ViewMut`] once.
 pub trait SetItem<A: Element>: sealed::Sealed {
-    /// As [`ViewMut::assign`].
+    /// `x[selection] = value`, as [`ViewMut::assign`]. The value broadcasts.
+    ///
+    /// ```
+    /// use ndarray::array;
+    /// use setitem::interop::ndarray::SetItem;
+    /// use setitem::ix;
+    ///
+    /// let mut x = array![[0i32, 0], [0, 0], [0, 0]];
+    /// x.assign_at(&ix![[2, 0], ::-1], &array![[1, 2], [3, 4]])?;
+    /// assert_eq!(x, array![[4, 3], [0, 0], [2, 1]]);
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Nothing is written if:
+    /// - the selection names too many axes, has a step of 0, or has a position that is out of range ([I1], [S2], [I2], [F2]);
+    /// - the value does not broadcast to the shape of the selection ([S6]);
+    /// - an array, or the selection, has more than 16 axes ([M4]);
+    /// - there is no memory for a temporary ([A5]).
+    ///
+    #[doc = rules!(I1 S2 I2 F2 S6 M4 A5)]
     fn assign_at<E: Dimension>(
         &mut self,
         selection: &impl Selection,
         value: &ArrayRef<A, E>,
     ) -> Result<()>;
 
-    /// As [`ViewMut::assign_cast`].
+    /// `x[selection] = value`, converting each element on the way. A float is truncated into an integer, and saturates ([C2]).
+    ///
+    /// ```
+    /// use ndarray::array;
+    /// use setitem::interop::ndarray::SetItem;
+    /// use setitem::ix;
+    ///
+    /// let mut x = array![0u8, 0, 0];
+    /// x.assign_cast_at(&ix![1:], &array![1.9f32, 300.0])?;
+    /// assert_eq!(x, array![0, 1, 255]);
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`assign_at`](Self::assign_at). No value makes a conversion fail.
+    ///
+    #[doc = rules!(C2)]
     fn assign_cast_at<B: Element, E: Dimension>(
         &mut self,
         selection: &impl Selection,
         value: &ArrayRef<B, E>,
     ) -> Result<()>;
 
-    /// As [`ViewMut::assign_with`]. The options take references to arrays.
+    /// `x[selection] = value`, converted, with any mask, scale, offset and reduction, in one pass. The [`Options`] take
+    /// references to arrays.
+    ///
+    /// ```
+    /// use ndarray::array;
+    /// use setitem::interop::ndarray::SetItem;
+    /// use setitem::{Options, ix};
+    ///
+    /// let (mut x, scale) = (array![[0.0f32, 0.0], [0.0, 0.0]], array![[0.5f32], [2.0]]);
+    /// x.assign_with_at(&ix![...], &array![[1u8, 2], [3, 4]], Options::new().scale(&scale).offset(1.0))?;
+    /// assert_eq!(x, array![[1.5, 2.0], [7.0, 9.0]]);
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`assign_at`](Self::assign_at), and also if:
+    /// - the mask is not of bools, or does not broadcast to the shape of the selection ([U4]);
+    /// - the scale or the offset is not of floats or does not broadcast, or comes with complex elements ([C6]);
+    /// - `x` lacks the reduction: float8 has none, and complex numbers only add ([U3]).
+    ///
+    #[doc = rules!(U4 C6 U3)]
     fn assign_with_at<B: Element, E: Dimension>(
         &mut self,
         selection: &impl Selection,
@@ -68,7 +127,25 @@ pub trait SetItem<A: Element>: sealed::Sealed {
         options: Options<Operand<'_>>,
     ) -> Result<()>;
 
-    /// As [`ViewMut::assign_scaled`].
+    /// `x[selection] = value * scale`, converted on the way. The scale is a number, or a reference to an array that
+    /// broadcasts. Into an integer type the product is rounded to the nearest, and saturates.
+    ///
+    /// ```
+    /// use ndarray::array;
+    /// use setitem::interop::ndarray::SetItem;
+    /// use setitem::ix;
+    ///
+    /// let mut x = array![0u8, 0];
+    /// x.assign_scaled_at(&ix![:], &array![0.5f32, 2.0], 255.0)?;
+    /// assert_eq!(x, array![128, 255]);
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`assign_at`](Self::assign_at), and also if the scale is not of floats or does not broadcast, or if either side is
+    /// complex ([C6]).
+    ///
+    #[doc = rules!(C6)]
     fn assign_scaled_at<'s, B: Element, E: Dimension>(
         &mut self,
         selection: &impl Selection,
@@ -76,7 +153,24 @@ pub trait SetItem<A: Element>: sealed::Sealed {
         scale: impl Into<Factor<Operand<'s>>>,
     ) -> Result<()>;
 
-    /// As [`ViewMut::accumulate`].
+    /// `x[selection] += value`, or another [`Reduction`]. Repeated positions all apply, in order ([U2]).
+    ///
+    /// ```
+    /// use ndarray::array;
+    /// use setitem::interop::ndarray::SetItem;
+    /// use setitem::{Reduction, ix};
+    ///
+    /// let mut bins = array![0i32, 0, 0];
+    /// bins.accumulate_at(&ix![[0, 2, 0]], Reduction::Add, &array![1, 2, 4])?;
+    /// assert_eq!(bins, array![5, 0, 2]);
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`assign_at`](Self::assign_at), and also if `x` lacks the reduction: float8 has none, and complex numbers only
+    /// add ([U3]).
+    ///
+    #[doc = rules!(U2 U3)]
     fn accumulate_at<E: Dimension>(
         &mut self,
         selection: &impl Selection,
@@ -84,26 +178,108 @@ pub trait SetItem<A: Element>: sealed::Sealed {
         value: &ArrayRef<A, E>,
     ) -> Result<()>;
 
-    /// As [`ViewMut::assign_where`].
+    /// `x[...] = value` where `mask` is true. Both broadcast to the shape of `x`.
+    ///
+    /// ```
+    /// use ndarray::array;
+    /// use setitem::interop::ndarray::SetItem;
+    ///
+    /// let mut x = array![[0i32, 1], [2, 3]];
+    /// x.assign_where(&array![true, false], &array![[6, 7], [8, 9]])?;
+    /// assert_eq!(x, array![[6, 1], [8, 3]]);
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the mask or the value does not broadcast ([U4], [S6]), or if an array has more than 16 axes ([M4]).
+    ///
+    #[doc = rules!(U4 S6 M4)]
     fn assign_where<M: Dimension, E: Dimension>(
         &mut self,
         mask: &ArrayRef<bool, M>,
         value: &ArrayRef<A, E>,
     ) -> Result<()>;
 
-    /// As [`ViewMut::fill`].
+    /// `x[selection] = value` for one element.
+    ///
+    /// ```
+    /// use ndarray::array;
+    /// use setitem::interop::ndarray::SetItem;
+    /// use setitem::ix;
+    ///
+    /// let mut x = array![1i32, -2, 3];
+    /// let negative = x.mapv(|element| element < 0);
+    /// x.fill_at(&ix![&negative], 0)?;
+    /// assert_eq!(x, array![1, 0, 3]);
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the selection is bad, as for [`assign_at`](Self::assign_at), or if `x` has more than 16 axes ([M4]).
+    ///
+    #[doc = rules!(M4)]
     fn fill_at(&mut self, selection: &impl Selection, value: A) -> Result<()>;
 
-    /// As [`ViewMut::assign_within`].
+    /// `x[selection] = x[source]`, reading the source as it was before the call ([S9]).
+    ///
+    /// ```
+    /// use ndarray::array;
+    /// use setitem::interop::ndarray::SetItem;
+    /// use setitem::ix;
+    ///
+    /// let mut x = array![0i32, 1, 2, 3];
+    /// x.assign_within(&ix![1:], &ix![:-1])?;
+    /// assert_eq!(x, array![0, 0, 1, 2]);
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`assign_at`](Self::assign_at), for either selection.
+    ///
+    #[doc = rules!(S9)]
     fn assign_within(&mut self, selection: &impl Selection, source: &impl Selection) -> Result<()>;
 }
 
 /// `x[selection]` for every array. Sealed.
 pub trait GetItem<A: Element>: sealed::Sealed {
-    /// As [`View::take`].
+    /// `x[selection]`, index arrays and masks included, as a new row-major array.
+    ///
+    /// ```
+    /// use ndarray::array;
+    /// use setitem::interop::ndarray::GetItem;
+    /// use setitem::ix;
+    ///
+    /// let table = array![[0i32, 1], [10, 11], [20, 21]];
+    /// assert_eq!(table.take_at(&ix![[2, 0]])?, array![[20, 21], [0, 1]].into_dyn());
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the selection is bad, as for [`SetItem::assign_at`]; if `x` has more than 16 axes ([M4]); or if there is no memory for
+    /// the result ([A5]).
+    ///
+    #[doc = rules!(M4 A5)]
     fn take_at(&self, selection: &impl Selection) -> Result<ArrayD<A>>;
 
-    /// As [`View::gather_with`]. The options take references to arrays.
+    /// `out[...] = x[selection]`, converted, with any mask, scale, offset and reduction. The [`Options`] take references to
+    /// arrays, which broadcast to the shape of `out`.
+    ///
+    /// ```
+    /// use ndarray::array;
+    /// use setitem::interop::ndarray::GetItem;
+    /// use setitem::{Options, ix};
+    ///
+    /// let (bytes, mut out) = (array![0u8, 2, 4], array![0.0f32, 0.0]);
+    /// bytes.gather_with_at(&ix![[2, 1]], &mut out, Options::new().scale(0.5).offset(-1.0))?;
+    /// assert_eq!(out, array![1.0, 0.0]);
+    /// # Ok::<(), setitem::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`SetItem::assign_with_at`], where `out` is the destination and the selected elements are the value. So they must
+    /// broadcast to the shape of `out` ([S6]).
+    ///
+    #[doc = rules!(S6)]
     fn gather_with_at<B: Element, E: Dimension>(
         &self,
         selection: &impl Selection,

@@ -15,7 +15,8 @@
 //!
 //! As with candle's `slice_set`, every tensor that shares the storage sees the write. It is not recorded for
 //! back-propagation, so a target that is tracked for `backward` is refused: write to its `detach()` if that is what you
-//! mean. An [`Error`] converts to candle's, so `?` works in a model's code.
+//! mean. An untracked tensor may still be an input of a pending graph, and a later `backward` then reads its new elements.
+//! An [`Error`] converts to candle's, so `?` works in a model's code.
 //!
 //! A reference to a tensor is an index item: a mask if it is `u8`, as comparisons give, and otherwise positions. The index
 //! takes its own copy of that tensor, on the same device, so it never holds one of candle's locks.
@@ -39,17 +40,80 @@ use crate::{DType, Error, Factor, Index, Options, Reduction, Result, Scalar, Sel
 
 /// `x[selection] = value` for candle's [`Tensor`], with any strides. Sealed.
 ///
-/// # Errors
-/// Each method fails where its counterpart on views does, and if the target is tracked for `backward`, repeats an element, or
-/// is on another device than an operand.
+/// A write runs in one of candle's in-place operator hooks, under its locks. The hooks take two locks in the order of their
+/// addresses, so threads may assign `a` to `b` and `b` to `a` at once. candle's `slice_set` takes them in no fixed order, and
+/// can deadlock with either kind of write in the other direction.
+///
+/// On CUDA, a position that is out of range in an index tensor writes nothing, and the call returns `Ok`. The error comes
+/// from `interop::candle::stream(&device)?.synchronize()`.
 pub trait SetItem: sealed::Sealed {
-    /// As [`ViewMut::assign`](crate::ViewMut::assign). The value may share storage with `self` in any way (S9).
+    /// `x[selection] = value`. The value broadcasts, and may share storage with `x` in any way ([S9]).
+    ///
+    /// ```
+    /// use candle_core::{DType, Device, Tensor};
+    /// use setitem::interop::candle::SetItem;
+    /// use setitem::ix;
+    ///
+    /// let x = Tensor::zeros((3, 2), DType::I64, &Device::Cpu)?;
+    /// x.assign_at(&ix![[2, 0], ::-1], &Tensor::new(&[[1i64, 2], [3, 4]], &Device::Cpu)?)?;
+    /// assert_eq!(x.to_vec2::<i64>()?, [[4, 3], [0, 0], [2, 1]]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Nothing is written if:
+    /// - the selection names too many axes, has a step of 0, or has a position that is out of range ([I1], [S2], [I2], [F2]);
+    /// - the value has another dtype ([S8]), or does not broadcast to the shape of the selection ([S6]);
+    /// - `x` is tracked for `backward`, or repeats an element, as a broadcast does ([M6]);
+    /// - the tensors are on different devices, on Metal, or on CUDA without the `candle-cuda` feature ([A1]);
+    /// - a tensor holds 4-bit or 6-bit floats ([M1]), or has more than 16 axes ([M4]);
+    /// - there is no memory for a copy of a value that overlaps `x` ([A5]).
+    ///
+    #[doc = rules!(S9 I1 S2 I2 F2 S8 S6 M6 A1 M1 M4 A5)]
     fn assign_at(&self, selection: &impl Selection, value: &Tensor) -> Result<()>;
 
-    /// As [`ViewMut::assign_cast`](crate::ViewMut::assign_cast).
+    /// `x[selection] = value`, converting each element on the way. A float is truncated into an integer, and saturates ([C2]).
+    ///
+    /// ```
+    /// use candle_core::{DType, Device, Tensor};
+    /// use setitem::interop::candle::SetItem;
+    /// use setitem::ix;
+    ///
+    /// let x = Tensor::zeros(3, DType::U8, &Device::Cpu)?;
+    /// x.assign_cast_at(&ix![1:], &Tensor::new(&[1.9f32, 300.0], &Device::Cpu)?)?;
+    /// assert_eq!(x.to_vec1::<u8>()?, [0, 1, 255]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`assign_at`](Self::assign_at), except that the dtypes may differ. `F8E8M0` is opaque, and does not convert ([C4]).
+    ///
+    #[doc = rules!(C2 C4)]
     fn assign_cast_at(&self, selection: &impl Selection, value: &Tensor) -> Result<()>;
 
-    /// As [`ViewMut::assign_with`](crate::ViewMut::assign_with), for a mask of `u8`. It copies the arrays of the options first.
+    /// `x[selection] = value`, converted, with any mask, scale, offset and reduction, in one pass. A mask is a tensor of `u8`.
+    /// The tensors of the [`Options`] are copied first, since a hook locks only two.
+    ///
+    /// ```
+    /// use candle_core::{DType, Device, Tensor};
+    /// use setitem::interop::candle::SetItem;
+    /// use setitem::{Options, Reduction, ix};
+    ///
+    /// let x = Tensor::zeros(2, DType::F32, &Device::Cpu)?;
+    /// let value = Tensor::new(&[1u8, 2, 3], &Device::Cpu)?;
+    /// let weights = Tensor::new(&[0.5f32, 1.0, 2.0], &Device::Cpu)?;
+    /// x.assign_with_at(&ix![[0, 0, 1]], &value, Options::new().scale(&weights).reduce(Reduction::Add))?;
+    /// assert_eq!(x.to_vec1::<f32>()?, [2.5, 6.0]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`assign_cast_at`](Self::assign_cast_at), and also if:
+    /// - the mask is not of `u8`, or does not broadcast to the shape of the selection ([U4]);
+    /// - the scale or the offset is not of floats or does not broadcast, or comes with `F8E8M0` elements ([C6]);
+    /// - there is a reduction and `x` holds 8-bit floats, which have no arithmetic ([U3]).
+    ///
+    #[doc = rules!(U4 C6 U3)]
     fn assign_with_at(
         &self,
         selection: &impl Selection,
@@ -57,7 +121,25 @@ pub trait SetItem: sealed::Sealed {
         options: Options<&Tensor>,
     ) -> Result<()>;
 
-    /// As [`ViewMut::assign_scaled`](crate::ViewMut::assign_scaled).
+    /// `x[selection] = value * scale`, converted on the way: how an `F8E4M3` cache is written. The scale is a number, or a
+    /// reference to a tensor that broadcasts. [`GetItem::take_scaled_at`] is the way back.
+    ///
+    /// ```
+    /// use candle_core::{DType, Device, Tensor};
+    /// use setitem::interop::candle::SetItem;
+    /// use setitem::ix;
+    ///
+    /// let cache = Tensor::zeros(2, DType::F8E4M3, &Device::Cpu)?;
+    /// cache.assign_scaled_at(&ix![:], &Tensor::new(&[1f32, 1000.0], &Device::Cpu)?, 0.5)?;
+    /// assert_eq!(cache.to_dtype(DType::F32)?.to_vec1::<f32>()?, [0.5, 448.0]); // It saturates at 448.
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`assign_cast_at`](Self::assign_cast_at), and also if the scale is not of floats or does not broadcast, or if either
+    /// side is `F8E8M0` ([C6]).
+    ///
+    #[doc = rules!(C6)]
     fn assign_scaled_at<'s>(
         &self,
         selection: &impl Selection,
@@ -65,7 +147,23 @@ pub trait SetItem: sealed::Sealed {
         scale: impl Into<Factor<&'s Tensor>>,
     ) -> Result<()>;
 
-    /// As [`ViewMut::accumulate`](crate::ViewMut::accumulate).
+    /// `x[selection] += value`, or another [`Reduction`]. Repeated positions all apply, in order ([U2]).
+    ///
+    /// ```
+    /// use candle_core::{DType, Device, Tensor};
+    /// use setitem::interop::candle::SetItem;
+    /// use setitem::{Reduction, ix};
+    ///
+    /// let bins = Tensor::zeros(3, DType::I64, &Device::Cpu)?;
+    /// bins.accumulate_at(&ix![[0, 2, 0]], Reduction::Add, &Tensor::new(&[1i64, 2, 4], &Device::Cpu)?)?;
+    /// assert_eq!(bins.to_vec1::<i64>()?, [5, 0, 2]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`assign_at`](Self::assign_at), and also if `x` holds 8-bit floats, which have no arithmetic ([U3]).
+    ///
+    #[doc = rules!(U2 U3)]
     fn accumulate_at(
         &self,
         selection: &impl Selection,
@@ -73,22 +171,104 @@ pub trait SetItem: sealed::Sealed {
         value: &Tensor,
     ) -> Result<()>;
 
-    /// As [`ViewMut::assign_where`](crate::ViewMut::assign_where), for a mask of `u8`.
+    /// `x[...] = value` where `mask`, a tensor of `u8`, is not 0. Both broadcast to the shape of `x`.
+    ///
+    /// ```
+    /// use candle_core::{Device, Tensor};
+    /// use setitem::interop::candle::SetItem;
+    ///
+    /// let x = Tensor::new(&[1f32, 5.0, 9.0], &Device::Cpu)?;
+    /// x.assign_where(&x.gt(4.0)?, &Tensor::new(&[6f32, 7.0, 8.0], &Device::Cpu)?)?;
+    /// assert_eq!(x.to_vec1::<f32>()?, [1.0, 7.0, 8.0]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`assign_at`](Self::assign_at), and also if the mask is not of `u8`, or does not broadcast ([U4]).
+    ///
+    #[doc = rules!(U4)]
     fn assign_where(&self, mask: &Tensor, value: &Tensor) -> Result<()>;
 
-    /// As [`Tensor::fill`](crate::Tensor::fill).
+    /// `x[selection] = value` for one number.
+    ///
+    /// ```
+    /// use candle_core::{DType, Device, Tensor};
+    /// use setitem::interop::candle::SetItem;
+    /// use setitem::ix;
+    ///
+    /// let x = Tensor::zeros(3, DType::U8, &Device::Cpu)?;
+    /// x.fill_at(&ix![::2], 9)?;
+    /// assert_eq!(x.to_vec1::<u8>()?, [9, 0, 9]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`assign_at`](Self::assign_at) for `x` and the selection, and also if the number does not fit the dtype, as -1 or NaN
+    /// for `u8` ([S11]). `F8E8M0` takes no number ([C4]).
+    ///
+    #[doc = rules!(S11 C4)]
     fn fill_at(&self, selection: &impl Selection, value: impl Into<Scalar>) -> Result<()>;
 
-    /// As [`ViewMut::assign_within`](crate::ViewMut::assign_within).
+    /// `x[selection] = x[source]`, reading the source as it was before the call ([S9]).
+    ///
+    /// ```
+    /// use candle_core::{Device, Tensor};
+    /// use setitem::interop::candle::SetItem;
+    /// use setitem::ix;
+    ///
+    /// let x = Tensor::new(&[0i64, 1, 2, 3], &Device::Cpu)?;
+    /// x.assign_within(&ix![1:], &ix![:-1])?;
+    /// assert_eq!(x.to_vec1::<i64>()?, [0, 0, 1, 2]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`assign_at`](Self::assign_at), for either selection.
+    ///
+    #[doc = rules!(S9)]
     fn assign_within(&self, selection: &impl Selection, source: &impl Selection) -> Result<()>;
 }
 
 /// `x[selection]` for candle's [`Tensor`], as a new tensor on its device. It is not recorded for back-propagation. Sealed.
 pub trait GetItem: sealed::Sealed {
-    /// As [`View::take`](crate::View::take).
+    /// `x[selection]`, index arrays and masks included, as a new row-major tensor.
+    ///
+    /// ```
+    /// use candle_core::{Device, Tensor};
+    /// use setitem::interop::candle::GetItem;
+    /// use setitem::ix;
+    ///
+    /// let table = Tensor::new(&[[0i64, 1], [10, 11], [20, 21]], &Device::Cpu)?;
+    /// assert_eq!(table.take_at(&ix![[2, 0]])?.to_vec2::<i64>()?, [[20, 21], [0, 1]]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the selection is bad, as for [`SetItem::assign_at`]; if `x` is on a device or has a dtype or a rank that is refused
+    /// there ([A1], [M1], [M4]); or if there is no memory for the result ([A5]).
+    ///
+    #[doc = rules!(A1 M1 M4 A5)]
     fn take_at(&self, selection: &impl Selection) -> Result<Tensor>;
 
-    /// As [`View::gather_with`](crate::View::gather_with), into zeros of `dtype`.
+    /// `x[selection]`, converted to `dtype`, with any mask, scale, offset and reduction. They broadcast to the shape of the
+    /// result, which starts as zeros.
+    ///
+    /// ```
+    /// use candle_core::{DType, Device, Tensor};
+    /// use setitem::interop::candle::GetItem;
+    /// use setitem::{Options, ix};
+    ///
+    /// let bytes = Tensor::new(&[0u8, 2, 4], &Device::Cpu)?;
+    /// let taken = bytes.take_with_at(&ix![[2, 1]], DType::F32, Options::new().scale(0.5).offset(-1.0))?;
+    /// assert_eq!(taken.to_vec1::<f32>()?, [1.0, 0.0]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`take_at`](Self::take_at), and also if the conversion or the options are refused, as by [`SetItem::assign_with_at`]
+    /// ([C4], [U4], [C6], [U3]).
+    ///
+    #[doc = rules!(C4 U4 C6 U3)]
     fn take_with_at(
         &self,
         selection: &impl Selection,
@@ -96,7 +276,23 @@ pub trait GetItem: sealed::Sealed {
         options: Options<&Tensor>,
     ) -> Result<Tensor>;
 
-    /// As [`View::gather_scaled`](crate::View::gather_scaled), into `dtype`.
+    /// `x[selection] * scale`, converted to `dtype`: how an `F8E4M3` cache is read.
+    ///
+    /// ```
+    /// use candle_core::{DType, Device, Tensor};
+    /// use setitem::interop::candle::GetItem;
+    /// use setitem::ix;
+    ///
+    /// let cache = Tensor::new(&[0.5f32, 448.0], &Device::Cpu)?.to_dtype(DType::F8E4M3)?;
+    /// assert_eq!(cache.take_scaled_at(&ix![[1, 0]], DType::F32, 2.0)?.to_vec1::<f32>()?, [896.0, 1.0]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`take_at`](Self::take_at), and also if the scale is not of floats or does not broadcast, or if either dtype is
+    /// `F8E8M0` ([C6]).
+    ///
+    #[doc = rules!(C6)]
     fn take_scaled_at<'s>(
         &self,
         selection: &impl Selection,
