@@ -111,7 +111,7 @@ def summary() -> str:
             for threads, means in re.findall(
                 r"(?ms)^## .*? on (one|all) threads?\n\n.*?\n\n(.*?\n)\n", report.read_text()
             ):
-                peers, copy = [], []
+                peers, copy = list[str](), list[str]()
                 for line in means.splitlines()[2:]:
                     (copy if line.startswith("| plain copy") else peers).append(line)
                 # The last line on peers is the one that has them all.

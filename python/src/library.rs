@@ -39,6 +39,11 @@ impl<'py> Library<'py> {
             python(x.py(), "_convert.check_subclass", (x, is_written))?;
             return Ok(Some(Self::NumPy));
         }
+        if !is_written && ndarray::is_scalar(x) {
+            // Not every dtype has a buffer.
+            let array = x.call_method0("__array__")?;
+            return Ok(Some(Self::Buffer(array.cast_into().map_err(PyErr::from)?)));
+        }
         let is_producer = dlpack::is_producer(x)?;
         if is_producer && is_written && is_instance(x, "jax", "Array")? {
             // Through DLPack, it lends its memory as if that were writable.

@@ -141,6 +141,30 @@ def test_an_index_that_changes_during_a_call_reaches_only_the_operands(kind):
     run_alone(program, kind)
 
 
+def test_each_position_of_an_index_that_changes_is_applied_once_or_the_call_fails():
+    def program():
+        import contextlib
+        import threading
+        import time
+
+        x, rows = np.zeros((1 << 16, 64), np.int32), np.ones((1 << 16, 64), np.int32)
+        index, until = np.random.default_rng(0).permutation(len(x)), time.monotonic() + 2
+
+        def flip():
+            while time.monotonic() < until:
+                index[:] = index[::-1].copy()
+
+        flipper = threading.Thread(target=flip)
+        flipper.start()
+        while flipper.is_alive():
+            x[:] = 0
+            with contextlib.suppress(IndexError):
+                setitem.accumulate(x, index, rows)
+                assert x.sum() == rows.size
+
+    run_alone(program)
+
+
 needs_fork = pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="there is no fork")
 
 

@@ -5,6 +5,7 @@ import collections
 import ctypes
 import fractions
 
+import ml_dtypes
 import numpy as np
 import pytest
 from producers import Producer
@@ -85,6 +86,13 @@ def test_a_numpy_scalar_keeps_its_bits():
     x, signalling = np.zeros(3, np.float32), np.uint32(0x7FA00001).view(np.float32)
     at(x)[0] = at(x)[1:] = signalling
     assert x.view(np.uint32).tolist() == [0x7FA00001] * 3 == [at(x)[0].view(np.uint32)] * 3
+
+
+@pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn])
+def test_a_numpy_scalar_is_read_as_an_array_and_never_written(dtype):
+    assert setitem.copy(dtype(2.5), "i4") == 2 and at(dtype(2.5))[None].tolist() == [2.5]
+    with pytest.raises((TypeError, ValueError)):
+        at(dtype(2.5))[...] = 1
 
 
 class GivesMasked:

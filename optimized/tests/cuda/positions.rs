@@ -1,7 +1,10 @@
 //! Index arrays in device memory (F2, F3).
 
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
 use setitem::cuda::{Stream, testing};
-use setitem::{ErrorKind, View, ViewMut, ix};
+use setitem::{ErrorKind, Reduction, View, ViewMut, ix};
 
 use crate::{download, new_stream, upload};
 
@@ -230,4 +233,43 @@ fn f6_a_mask_that_others_may_change_is_counted_and_listed_from_a_copy() {
     assert_ne!(launched[0], "list_mask");
     assert_eq!(launched[1], "list_mask");
     assert_eq!(download(&stream, &data), [8, 0, 9]);
+}
+
+#[test]
+#[ignore = "needs a CUDA driver, or conformance/emulate-cuda"]
+fn f6_an_index_that_another_thread_changes_leads_only_into_x() {
+    const LEN: usize = 5000;
+
+    let stream = new_stream();
+    let (entries, mut data) = (upload(&stream, &[0i64; LEN]), upload(&stream, &[0f32; 512]));
+    let (address, ones) = (crate::address(&entries), upload(&stream, &[1f32; LEN]));
+    let ones = View::from_cuda(&stream, &ones, &[LEN]).unwrap();
+    // SAFETY: it covers `entries`, which outlive the work.
+    let index = unsafe { View::<i64, _>::from_cuda_ptr(&stream, address, &[LEN], &[1]) }.unwrap();
+    let mut x = ViewMut::from_cuda(&stream, &mut data, &[512]).unwrap();
+    let is_over = AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            // SAFETY: as above. The stream orders its launches with those that read the entries.
+            let mut index =
+                unsafe { ViewMut::<i64, _>::from_cuda_ptr(&stream, address, &[LEN], &[1]) }
+                    .unwrap();
+            for position in [5, 300].repeat(50) {
+                index.fill(&ix![::2], position).unwrap();
+                std::thread::sleep(Duration::from_millis(1));
+            }
+            is_over.store(true, Ordering::Relaxed);
+        });
+        while !is_over.load(Ordering::Relaxed) {
+            let mut front = x.slice_mut(&ix![:256]).unwrap();
+            front.assign(&ix![&index], &ones).unwrap();
+            front
+                .accumulate(&ix![&index], Reduction::Add, &ones)
+                .unwrap();
+            if let Err(error) = stream.synchronize() {
+                assert_eq!(error.kind(), ErrorKind::Index);
+            }
+        }
+    });
+    assert_eq!(download(&stream, &data)[256..], [0.0; 256]);
 }

@@ -132,11 +132,8 @@ fn into_table(positions: &[Axis], array: &ExtraOperand) -> Axes {
     axes
 }
 
-/// The error for an entry that [`look_up`] found to have strayed.
+/// The error for an entry that is not what an earlier reading found.
 #[cold]
 pub(super) fn strayed() -> crate::Error {
-    error!(
-        Index,
-        "F6", "an index array changed during the call, to a position that is out of range"
-    )
+    error!(Index, "F6", "an index array changed during the call")
 }

@@ -294,7 +294,7 @@ pub(super) unsafe fn for_each_element(plan: &Plan, visit: &mut dyn FnMut(*const 
     match plan.indexing {
         // SAFETY: the arrays are readable, and checked or padded.
         Some(_) => unsafe {
-            for_each_position(&Job::new(plan, Tuning::current()), usize::MAX, visit_block)
+            for_each_position(&Job::new(plan, Tuning::current()), usize::MAX, visit_block);
         },
         None => visit_block(Some(0)),
     }

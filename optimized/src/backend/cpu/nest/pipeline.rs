@@ -5,6 +5,7 @@ use std::ptr;
 use arrayvec::ArrayVec;
 
 use super::job::Job;
+use super::positions::Sightings;
 use super::route::{BufferRole, Packing, Route, moving};
 use super::stage::{Addresses, PlaneLoops, Stage, TableLoops};
 use super::tiles::{Order, Tile};
@@ -19,8 +20,7 @@ use crate::backend::cpu::workspace::Workspace;
 use crate::plan::{Axis, Direction, ExtraOperand, Role, Strides, nest};
 use crate::{DType, MAX_RANK, Place};
 
-/// Runs a job in tiles of at most `most` elements, or of as many as its buffers hold. Says whether an index entry strayed
-/// from the range that it was checked to be in (F6).
+/// Runs a job in tiles of at most `most` elements, or of as many as its buffers hold.
 ///
 /// # Safety
 /// The job is valid. If its sides overlap, visiting the destination in `order` reads each source element before it is
@@ -31,7 +31,7 @@ pub(in crate::backend::cpu) unsafe fn run(
     order: Order,
     packing: Packing,
     most: usize,
-) -> bool {
+) -> Sightings {
     // SAFETY: the job is valid.
     let (route, workspace) = (
         &unsafe { Route::new(job, order, packing) },
@@ -49,7 +49,7 @@ pub(in crate::backend::cpu) unsafe fn run(
         table: OffsetTable::HERE,
         room: job.table_room(axes::count(&whole[..job.position_axes()]), workspace),
         last: None,
-        strays: false,
+        seen: Sightings::default(),
     };
     if tiling.is_one_tile() {
         let mut pipeline = Pipeline::default();
@@ -71,7 +71,7 @@ pub(in crate::backend::cpu) unsafe fn run(
             |pipeline: &mut Pipeline, tile: &Tile| unsafe { pipeline.run(job, tile, &mut state) };
         tiling.for_each(job, workspace, plan, run);
     }
-    state.strays
+    state.seen
 }
 
 /// Where an array starts in any tile.
@@ -119,7 +119,7 @@ struct Carryover {
     room: Option<*mut isize>,
     /// The shape and the starts of the tile that the buffers hold.
     last: Option<(usize, [usize; MAX_RANK])>,
-    strays: bool,
+    seen: Sightings,
 }
 
 impl Pipeline<'_> {
@@ -151,8 +151,7 @@ impl Pipeline<'_> {
             }
             if let Stage::LookUp = step.stage {
                 // SAFETY: it is a tile of the job, and the room is that of a whole tile's table.
-                let (table, strays) = unsafe { tile.look_up(job, state.room) };
-                (state.table, state.strays) = (table, state.strays | strays);
+                state.table = unsafe { tile.look_up(job, state.room, &mut state.seen) };
                 continue;
             }
             let next = match (step.dst.base, step.src.base) {

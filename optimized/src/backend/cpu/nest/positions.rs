@@ -9,6 +9,15 @@ use crate::backend::cpu::lookup::{look_up, own_table, table_bytes};
 use crate::backend::cpu::workspace::Workspace;
 use crate::layout::strided::PerAxis;
 
+/// What the lookups of one thread have seen of index arrays that another may be changing (F6).
+#[derive(Default)]
+pub(in crate::backend::cpu) struct Sightings {
+    /// Whether an entry has left the range that it was checked to be in.
+    pub strays: bool,
+    /// Of all the offsets, for an [`Owner`]. Owners that saw different ones may both have dropped a position, or neither.
+    pub digest: u64,
+}
+
 impl Job {
     /// Whether its offsets must be worked out, and not simply read from an array.
     fn needs_table(&self) -> bool {
@@ -36,7 +45,8 @@ impl Tile<'_> {
         &self,
         job: &Job,
         room: Option<*mut isize>,
-    ) -> (OffsetTable, bool) {
+        seen: &mut Sightings,
+    ) -> OffsetTable {
         let positions = (&self.axes[..job.position_axes()], |array: &_| {
             self.first_of(array)
         });
@@ -44,23 +54,27 @@ impl Tile<'_> {
         let (mut table, strays) = unsafe { look_up(job, positions, room, job.tuning.isa) };
         if let Some((owner, room)) = job.owner.zip(room) {
             // SAFETY: the table is there, and is set.
-            keep_own(owner, unsafe { slice::from_raw_parts_mut(room, table.len) });
+            let offsets = unsafe { slice::from_raw_parts_mut(room, table.len) };
+            seen.digest = keep_own(owner, offsets, seen.digest);
             table.drops = true;
         }
-        (table, strays)
+        seen.strays |= strays;
+        table
     }
 }
 
-/// Drops each offset that lies in another's page.
-fn keep_own(Owner { number, owners }: Owner, offsets: &mut [isize]) {
+/// Drops each offset that lies in another's page, and adds them all to `digest`.
+fn keep_own(Owner { number, owners }: Owner, offsets: &mut [isize], mut digest: u64) -> u64 {
     /// Fibonacci hashing, which spreads any regular stride evenly.
     const GOLDEN: u32 = 0x9e37_79b9;
 
     for offset in offsets {
         let hash = ((*offset >> 12) as u32).wrapping_mul(GOLDEN);
         let is_own = (u64::from(hash) * owners as u64) >> 32 == number as u64;
+        digest = digest.rotate_left(7).wrapping_add(*offset as u64);
         *offset = std::hint::select_unpredictable(is_own, *offset, DROPPED);
     }
+    digest
 }
 
 /// Calls `visit` with the offset that each position looks up, in order, or `None` if it is dropped. It stops early if there
@@ -72,7 +86,8 @@ pub(in crate::backend::cpu) unsafe fn for_each_position(
     job: &Job,
     most: usize,
     visit: &mut dyn FnMut(Option<isize>),
-) {
+) -> Sightings {
+    let mut seen = Sightings::default();
     let (mut job, workspace) = (job.clone(), Workspace::default());
     let mut left = job.most_positions().min(most);
     let room = job.table_room(left, &workspace);
@@ -87,8 +102,9 @@ pub(in crate::backend::cpu) unsafe fn for_each_position(
     Tiling::in_order(&job.axes, extents, order).visit(&job, &workspace, &mut |tile| {
         // SAFETY: it is a tile of the job, which fits the table.
         unsafe {
-            let (table, _) = tile.look_up(&job, room);
+            let table = tile.look_up(&job, room, &mut seen);
             (0..table.len).for_each(|at| visit(table.get_if_kept(at)));
         }
     });
+    seen
 }

@@ -1,5 +1,6 @@
 //! Shares a gather or a scatter between threads, so that no two write one element, and each takes its positions in order (F3).
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::overwritten;
@@ -27,16 +28,17 @@ pub(super) unsafe fn run(job: &mut Job) -> Result<()> {
         }
         _ => None,
     };
-    let strays = AtomicBool::new(false);
+    let (has_changed, digest) = (AtomicBool::new(false), OnceLock::new());
     // SAFETY: the job is valid, and so is each part, which has elements or pages of the destination to itself.
     unsafe {
         share(job, &|part| {
-            if pipeline::run(part, Order::Any, Packing::Destination, usize::MAX) {
-                strays.store(true, Ordering::Relaxed);
+            let seen = pipeline::run(part, Order::Any, Packing::Destination, usize::MAX);
+            if seen.strays || *digest.get_or_init(|| seen.digest) != seen.digest {
+                has_changed.store(true, Ordering::Relaxed);
             }
         })
     };
-    if strays.into_inner() {
+    if has_changed.into_inner() {
         return Err(strayed());
     }
     Ok(())

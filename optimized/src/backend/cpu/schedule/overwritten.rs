@@ -1,6 +1,7 @@
 //! Finds the positions that a later one repeats, which have no gradient (G3).
 
 use crate::backend::cpu::kernels::index::table::DROPPED;
+use crate::backend::cpu::lookup::strayed;
 use crate::backend::cpu::nest::job::Job;
 use crate::backend::cpu::nest::positions::for_each_position;
 use crate::backend::reserve;
@@ -15,7 +16,9 @@ pub(super) unsafe fn pad(job: &mut Job) -> Result<Vec<i64>> {
     let mut list = reserve::<i64>(job.positions())?;
     let visit = &mut |offset: Option<isize>| list.push(offset.unwrap_or(DROPPED) as i64);
     // SAFETY: a valid job's arrays are readable and checked.
-    unsafe { for_each_position(job, usize::MAX, visit) };
+    if unsafe { for_each_position(job, usize::MAX, visit) }.strays {
+        return Err(strayed());
+    }
     let is_kept = |offset: &i64| *offset != DROPPED as i64;
     let lowest = list.iter().copied().filter(is_kept).min().unwrap_or(0);
     let mut seen = Seen::with_room_for(list.len())?;

@@ -53,7 +53,8 @@ constexpr u32 SHORT_RUN = 32;
 struct AccumulateParams {
     CopyParams copy;
     Runs runs;
-    // How many long runs there are, which starts as 0, and then the place of each.
+    // How many long runs there are, which starts as 0, and then the place of each. An entry that changed after its check
+    // has a key that the sort did not expect (F6), so the count may be more than the `count / SHORT_RUN` that are listed.
     u32* long_runs;
     // A block takes `2^column_bits` units of a long run. So many blocks cover a position.
     u32 column_bits;
@@ -70,7 +71,8 @@ LARGE_KERNEL(accumulate_short_runs, Modified<AccumulateParams>, 4) {
     const u64 record = runs.records[place], previous = runs.record(place - 1), far = runs.record(place + SHORT_RUN);
     if (runs.are_one_run(previous, record) | (runs.keys.key(record) >= runs.keys.count)) return;
     if (!runs.are_one_run(record, far)) return apply_run({copy, p.modifiers}, runs, place, record, unit);
-    if (unit == 0) long_runs[1 + atomicAdd(long_runs, 1u)] = place;
+    if (unit != 0) return;
+    if (const u32 number = atomicAdd(long_runs, 1u); number < runs.count / SHORT_RUN) long_runs[1 + number] = place;
 }
 
 enum class Staged : u8 { Chosen, Masked, PastTheRun };
@@ -115,7 +117,7 @@ LARGE_KERNEL(accumulate_long_runs, Modified<AccumulateParams>, 3) {
     const Update update = {copy, p.modifiers};
     const Combiner& combiner = p.modifiers.combiner;
     const u32 columns = 1 << column_bits, rows = THREADS >> column_bits, row = threadIdx.x >> column_bits;
-    const u64 tasks = long_runs[0] * column_tiles.len;
+    const u64 tasks = min(long_runs[0], runs.count / SHORT_RUN) * column_tiles.len;
 #pragma unroll 1
     for (u64 task = blockIdx.x; task < tasks; task += gridDim.x) {
         u64 run = task;

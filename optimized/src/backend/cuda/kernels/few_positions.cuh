@@ -101,7 +101,9 @@ KERNEL(few_positions_reorder, FewParams) {
         if (position >= u32(p.lookups.nest.len) || column >= columns) continue;
         const auto at = locate_as<u32, i32>(p.copy.nest.axes, p.copy.nest.rank, position * columns + column);
         // There is one array, and it has one axis.
-        units[n] = load<u128>(p.copy.sides.src + (at.src + p.lookups.first.offset(position * p.lookups.nest.axes[0].dst)));
+        const i64 offset = p.lookups.first.offset(position * p.lookups.nest.axes[0].dst);
+        if (offset == DROPPED) continue;
+        units[n] = load<u128>(p.copy.sides.src + (at.src + offset));
         to[n] = p.copy.sides.dst + at.dst;
     }
     __syncthreads();

@@ -108,9 +108,9 @@ struct Lookup {
     u32 is_padded;
 
     i64 offset(i64 at) const {
-        const i64 entry = i64(entries.at(at));
-        if (is_padded && u64(entry) >= u64(extent)) return DROPPED;
-        return (entry < 0 ? entry + extent : entry) * stride;
+        const i64 entry = i64(entries.at(at)), steps = entry < 0 && !is_padded ? entry + extent : entry;
+        // An entry that was checked may have changed since (F6). A listed mask has no extent.
+        return extent && u64(steps) >= u64(extent) ? DROPPED : steps * stride;
     }
 };
 
