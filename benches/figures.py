@@ -21,6 +21,8 @@ SLEEPING = {"OMP_WAIT_POLICY": "passive", "KMP_BLOCKTIME": "0"}
 # glibc then keeps freed memory. Faulting in 200 MB for each contender takes longer than timing it.
 REUSING = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 33)}
 AVX2 = {"SETITEM_MAX_ISA": "avx2"}
+# conda-forge's build needs the C++ library that lies beside it.
+ONEDNN = {"ONEDNN": "{onednn}/libdnnl.so", "LD_LIBRARY_PATH": "{onednn}"}
 C_LIBRARY = {"PKG_CONFIG_PATH": str(OUT / "c/lib/pkgconfig"), "PADDLE_EXTENSION_DIR": str(OUT / "operator")}
 
 
@@ -34,10 +36,10 @@ class Workloads:
     libraries: str = ""
     environment: dict[str, str] = field(default_factory=dict)
 
-    def command(self, name: str, interpreters: dict[str, str]) -> list[str]:
+    def command(self, name: str, paths: dict[str, str]) -> list[str]:
         command = [PROGRAM, *self.options.split(), f"--out={OUT / name}"]
         command += [f"benches/workloads/{self.file}.json"] if self.file else []
-        return command + [f"--python={library}={interpreters[library]}" for library in self.libraries.split()]
+        return command + [f"--python={library}={paths[library]}" for library in self.libraries.split()]
 
 
 @dataclass
@@ -48,8 +50,8 @@ class Script:
     line: str
     environment: dict[str, str] = field(default_factory=dict)
 
-    def command(self, name: str, interpreters: dict[str, str]) -> list[str]:
-        return [word.format_map(interpreters) for word in self.line.split()]
+    def command(self, name: str, paths: dict[str, str]) -> list[str]:
+        return [word.format_map(paths) for word in self.line.split()]
 
 
 TENSORS = "numpy torch paddle"
@@ -74,11 +76,15 @@ PARTS: dict[str, Workloads | Script] = {
     "loops_avx2": Workloads("The same, with AVX2", "loops", "--peers loop --threads one --rounds 5", "", AVX2),
     "updates": Workloads("Reductions, scales, padding", "updates", "--threads all --rounds 3", "numpy torch"),
     "images": Workloads("Images", "images", "--no-peers --threads all --rounds 5", "cv2"),
-    "reorders": Workloads("Blocked layouts, filters, patches", "reorders", "--peers oneDNN --threads all --rounds 5"),
+    "reorders": Workloads(
+        "Blocked layouts, filters, patches", "reorders", "--peers oneDNN --threads all --rounds 5", "", ONEDNN
+    ),
     "permutations": Workloads(
         "Permutations of 200 MB", "permutations", "--peers HPTT --threads all --rounds 1", "", REUSING
     ),
     "curve": Workloads("", "", "--curve --threads all --rounds 1", "", REUSING),
+    "generate": Script("rust", "cargo run --release -p example-generate"),
+    "batching": Script("rust", "cargo run --release -p example-batching"),
     "c_calls": Script("c", "c/benches/small"),
     "paddle": Script("paddle", "{paddle} c/examples/paddle/workloads.py", C_LIBRARY),
 }
@@ -93,11 +99,12 @@ def printed(name: str) -> Path:
     return OUT / f"{name}.txt"
 
 
-def measure(name: str, interpreters: dict[str, str]) -> None:
+def measure(name: str, paths: dict[str, str]) -> None:
     print(name, flush=True)
     part = PARTS[name]
     shutil.rmtree(OUT / name, ignore_errors=True)
-    printed(name).write_text(output(*part.command(name, interpreters), environment=part.environment))
+    environment = {variable: text.format_map(paths) for variable, text in part.environment.items()}
+    printed(name).write_text(output(*part.command(name, paths), environment=environment))
 
 
 def summary() -> str:
@@ -151,16 +158,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python", help="an interpreter with the packages that docs/performance.md lists")
     parser.add_argument("paddle", help="an interpreter with NumPy, ml_dtypes, setuptools and Paddle")
-    parser.add_argument("onednn", help="the path of libdnnl.so")
+    parser.add_argument("onednn", help="the folder that has libdnnl.so")
     parser.add_argument("--only", nargs="*", choices=PARTS, default=PARTS, help="keep the last run of the other parts")
     arguments = parser.parse_args()
     interpreters = dict.fromkeys(["numpy", "torch", "cv2"], arguments.python) | {"paddle": arguments.paddle}
-    os.environ["ONEDNN"] = arguments.onednn
     output("cargo", "build", "--release", "--package=setitem-benches", "--features=hptt")
     output(arguments.python, "-m", "pip", "install", "--force-reinstall", "--no-deps", "./python")
     output("c/install", str(OUT / "c"))
     for name in arguments.only:
-        measure(name, interpreters)
+        measure(name, interpreters | {"onednn": arguments.onednn})
     if missing := [name for name in PARTS if not printed(name).exists()]:
         print(f"{MANUAL} stays as it is until these parts have run: {' '.join(missing)}")
         return

@@ -29,10 +29,12 @@ fn compare<A: Clone + PartialEq, D: Dimension>(
         }
     }
     ensure!(batches[0] == batches[1], "the batches of {name} differ");
-    let [ours, theirs] = times.map(|mut times| *times.select_nth_unstable(ROUNDS / 2).1);
+    let [ours, theirs] =
+        times.map(|mut times| times.select_nth_unstable(ROUNDS / 2).1.as_secs_f64() * 1e6);
     println!(
-        "{name} {:?}: setitem {ours:.1?}, ndarray {theirs:.1?}",
-        batches[0].shape()
+        "| A batch of {name}, {:?}, beside ndarray | {ours:.1} | {theirs:.1} | {:.2} |",
+        batches[0].shape(),
+        theirs / ours
     );
     Ok(())
 }
@@ -67,6 +69,7 @@ fn main() -> Result<()> {
     };
     let sequences: Vec<Vec<u32>> = (0..64).map(sequence).collect();
 
+    println!("| work | with setitem, µs | without, µs | × as fast |\n|---|--:|--:|--:|");
     let ids = Array2::from_elem((sequences.len(), 512), -1);
     compare(
         "tokens",
@@ -85,6 +88,6 @@ fn main() -> Result<()> {
             Ok(())
         }],
     )?;
-    println!("Both gave the same batches.");
+    println!("\nBoth gave the same batches.");
     Ok(())
 }

@@ -32,8 +32,7 @@ struct Run {
     tokens: Vec<u32>,
     rolled_back: usize,
     slides: usize,
-    appending: Duration,
-    sliding: Duration,
+    in_cache: Duration,
 }
 
 /// A guess at the next tokens: what followed the last two when they were last seen together.
@@ -64,7 +63,7 @@ fn generate<C: Cache>(model: &Model, prompt: &[u32]) -> Result<Run> {
             for cache in caches.iter_mut().flatten() {
                 cache.slide(PINNED + SLIDE_BY..cached, PINNED)?;
             }
-            run.sliding += started.elapsed();
+            run.in_cache += started.elapsed();
             run.slides += 1;
             cached -= SLIDE_BY;
         }
@@ -74,7 +73,7 @@ fn generate<C: Cache>(model: &Model, prompt: &[u32]) -> Result<Run> {
                 keys.append(cached, &new_keys)?,
                 values.append(cached, &new_values)?,
             ];
-            run.appending += started.elapsed();
+            run.in_cache += started.elapsed();
             Ok(all)
         })?;
 
@@ -132,23 +131,26 @@ fn main() -> Result<()> {
         ..
     } = &expected;
     println!(
-        "{} tokens, {rolled_back} rolled back, {slides} slides. Microseconds per token:\n",
+        "{} tokens, {rolled_back} rolled back, {slides} slides.\n",
         tokens.len()
     );
-    println!("{:12}{:>9}{:>9}{:>9}", "cache", "append", "slide", "total");
-    let report = |cache: &str, run: &Run| {
+    let micros_per_token = |cache: &str, run: &Run| {
         ensure!(run.tokens == *tokens, "the tokens from {cache} differ");
-        let [append, slide] =
-            [run.appending, run.sliding].map(|time| time.as_secs_f64() * 1e6 / tokens.len() as f64);
-        println!("{cache:12}{append:9.1}{slide:9.1}{:9.1}", append + slide);
-        Ok(())
+        Ok(run.in_cache.as_secs_f64() * 1e6 / tokens.len() as f64)
     };
-    report(Concatenated::NAME, &expected)?;
-    report(
-        WithSliceSet::NAME,
-        &generate::<WithSliceSet>(&model, prompt)?,
-    )?;
-    report(WithSetitem::NAME, &generate::<WithSetitem>(&model, prompt)?)?;
+    let ours = micros_per_token(WithSetitem::NAME, &generate::<WithSetitem>(&model, prompt)?)?;
+    let with_slice_set = generate::<WithSliceSet>(&model, prompt)?;
+    println!("| work | with setitem, µs | without, µs | × as fast |\n|---|--:|--:|--:|");
+    for (cache, run) in [
+        (WithSliceSet::NAME, &with_slice_set),
+        (Concatenated::NAME, &expected),
+    ] {
+        let theirs = micros_per_token(cache, run)?;
+        println!(
+            "| A KV cache for one token, beside candle's `{cache}` | {ours:.1} | {theirs:.1} | {:.2} |",
+            theirs / ours
+        );
+    }
     println!("\nAll three gave the same tokens.");
     Ok(())
 }
