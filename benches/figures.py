@@ -65,7 +65,7 @@ PARTS: dict[str, Workloads | Script] = {
     "small_calls": Script("python", "{torch} python/benches/small_calls.py"),
     "listed": Script("python", "{torch} python/benches/workloads.py"),
     "chunked": Script("python", "{torch} python/benches/chunked.py"),
-    "operations": Script("operations", "{torch} python/benches/sweep.py 200 --worst 100"),
+    "operations": Script("operations", "{torch} python/benches/sweep.py 201 --worst 100"),
     "slices": Workloads("Listed workloads", "slices", "--threads all --rounds 5", TENSORS),
     "paced": Workloads(
         "The same, paced", "slices", "--paced --peers ndarray --threads all --rounds 1", TENSORS, SLEEPING

@@ -37,7 +37,11 @@ pub(in crate::backend::cpu) unsafe fn run(
         &unsafe { Route::new(job, order, packing) },
         &Workspace::default(),
     );
-    let tiling = route.tiling(job, order, most);
+    let mut tiling = route.tiling(job, order, most);
+    // Stages take turns, so the processor fetches nothing for one while another runs. Even a small job may be cold.
+    tiling.prefetches = job.converts
+        && route.has_buffers()
+        && (job.tuning).minds_order(job.len().saturating_mul(job.dst_width + job.src_width));
     let whole = &tiling.whole_tile(&job.axes);
     let planner = Planner {
         job,

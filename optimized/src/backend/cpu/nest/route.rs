@@ -134,6 +134,11 @@ impl Route {
     }
 
     #[inline]
+    pub(super) fn has_buffers(&self) -> bool {
+        self.widths != [0; 5]
+    }
+
+    #[inline]
     fn buffer(&mut self, content: BufferRole, width: usize) {
         self.widths[content as usize] = width;
     }
@@ -442,9 +447,9 @@ impl Route {
         const ROWS: usize = 8;
 
         let room = self.room;
-        let capacity = match self.widths == [0; 5] {
-            true => most,
-            false => capacity(job, self.widths),
+        let capacity = match self.has_buffers() {
+            true => capacity(job, self.widths),
+            false => most,
         };
         if job.indexing.is_none() {
             return Tiling::new(&job.axes, capacity, order, room);

@@ -27,6 +27,8 @@ pub(crate) struct Tiling {
     /// The axes that are cut, the one that is walked fastest first.
     cut: PerAxis<usize>,
     descends: bool,
+    /// Whether each tile prefetches the next, even if the job does not ask for it.
+    pub prefetches: bool,
 }
 
 /// One box of a [`Tiling`].
@@ -70,6 +72,7 @@ impl Tiling {
                 .collect(),
             extents,
             descends: false,
+            prefetches: false,
         }
     }
 
@@ -191,7 +194,7 @@ impl Tiling {
             false => turn * extents[index],
         };
         // A smaller tile has some of the lines of a whole one.
-        let lines = (job.prefetches && !cut.is_empty()).then(|| {
+        let lines = ((job.prefetches || self.prefetches) && !cut.is_empty()).then(|| {
             [(DST, job.dst_width), (SRC, job.src_width)].map(|(side, width)| {
                 let lines: &mut LineList = workspace.make();
                 lines.fill(&tile, side, width);

@@ -73,16 +73,17 @@ unsafe fn share(job: &Job, work: &(dyn Fn(&Job) + Sync)) {
             (axes::cost(free, DST, job.dst_width) + axes::cost(free, SRC, job.src_width)).max(LINE)
         }
     };
-    let sharing = &tuning.sharing(block_bytes.saturating_mul(positions));
+    let sharing = &mut tuning.sharing(block_bytes.saturating_mul(positions));
     let (threads, may_collide) = (sharing.threads, scatters && job.may_repeat());
     if threads == 1 {
         work(job);
     } else if rows.is_some_and(|rows| rows.len >= 2 * threads) {
         job.share_as(sharing, first_free..first_free + 1, work);
-    } else if block_bytes >= LARGE_BLOCK
-        || positions < threads
-        || (may_collide && job.converts && block_bytes >= CONVERTED_BLOCK * threads)
-    {
+    } else if block_bytes >= LARGE_BLOCK || positions < threads {
+        job.share_as(sharing, first_free..job.axes.len(), work);
+    } else if may_collide && job.converts && block_bytes >= CONVERTED_BLOCK * threads {
+        // Finer pieces would be runs too short for the processor to foresee.
+        sharing.pieces = 1;
         job.share_as(sharing, first_free..job.axes.len(), work);
     } else if !may_collide {
         job.share_as(sharing, 0..first_free, work);

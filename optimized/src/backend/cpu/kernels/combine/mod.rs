@@ -176,12 +176,13 @@ impl<T: Number, const REDUCTION: u8, const LANES: usize> Combine<T, REDUCTION, L
         }
     }
 
-    /// The counts are hidden, since the loops that a compiler makes of plain ones are five times the size.
+    /// It prefetches what lies `ahead` of the destination. The counts are hidden, since the loops that a compiler makes of
+    /// plain ones are five times the size.
     ///
     /// # Safety
     /// `V`'s instructions are available, and both sides have the columns.
     #[inline(always)]
-    unsafe fn run_of<V: Vector>(mut dst: *mut u8, mut src: *const u8, columns: Axis) {
+    unsafe fn run_of<V: Vector>(mut dst: *mut u8, mut src: *const u8, columns: Axis, ahead: isize) {
         let mut left = columns.len as isize;
         // SAFETY: `left` elements remain on both sides.
         unsafe {
@@ -206,6 +207,7 @@ impl<T: Number, const REDUCTION: u8, const LANES: usize> Combine<T, REDUCTION, L
                     Self::read(values.offset(back * columns.src)),
                 );
                 while left > 2 * LANES as isize {
+                    isa::prefetch(dst.wrapping_offset(ahead));
                     Self::apply::<V, LANES>(dst, Self::read(values));
                     Self::apply::<V, LANES>(dst.add(VECTOR), Self::read(values.offset(step)));
                     (dst, values) = (dst.add(2 * VECTOR), values.offset(2 * step));
@@ -272,7 +274,13 @@ impl<T: Number, const REDUCTION: u8, const LANES: usize> VectorKernel
                     }
                     if let Some(offset) = table.get_if_kept(at) {
                         let src = src.offset(at as isize * step);
-                        Self::run_of::<V>(dst.wrapping_offset(offset), src, columns);
+                        let next = table.get(table.len.min(at + 1 + usize::from(prefetches)) - 1);
+                        Self::run_of::<V>(
+                            dst.wrapping_offset(offset),
+                            src,
+                            columns,
+                            next.wrapping_sub(offset),
+                        );
                     }
                 }
             }
