@@ -90,25 +90,10 @@ impl Job {
 
     /// Calls `work` on parts that make up the job, on several threads if it is large enough. Only one of `axes` is cut.
     pub fn share(&self, axes: Range<usize>, work: &(dyn Fn(&Self) + Sync)) {
-        if !self.may_share() {
+        if !self.tuning.may_share(self.span()) {
             return work(self);
         }
-        let sharing = self
-            .tuning
-            .sharing(self.cost().saturating_mul(self.passes()));
-        self.share_as(&sharing, axes, work);
-    }
-
-    /// Whether it could be worth a second thread.
-    pub fn may_share(&self) -> bool {
-        self.tuning
-            .may_share(self.span().saturating_mul(self.passes()))
-    }
-
-    /// About how many times it goes over its bytes. A conversion needs a source that is strided to be packed first.
-    fn passes(&self) -> usize {
-        let (_, row) = axes::split_inner(&self.axes);
-        1 + usize::from(self.converts && ![0, self.src_width as isize].contains(&row.src))
+        self.share_as(&self.tuning.sharing(self.cost()), axes, work);
     }
 
     /// As [`Self::share`], for work whose size the caller knows better.

@@ -17,7 +17,7 @@ use crate::plan::Axis;
 /// while other threads work on other parts of it.
 pub(super) unsafe fn run(job: &mut Job) {
     let (tuning, span) = (job.tuning, job.span());
-    if !tuning.minds_order(span) && !job.may_share() {
+    if !tuning.minds_order(span) && !tuning.may_share(span) {
         // SAFETY: the job is valid, and its sides lie apart.
         return unsafe { run_in_cache(job) };
     }
