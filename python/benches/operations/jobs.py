@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+DType = np.dtype[Any]
 
 REDUCTIONS = ["add", "multiply", "minimum", "maximum"]
 INTEGERS = [np.dtype(name) for name in ["u1", "i1", "i2", "u2", "i4", "u4", "i8", "u8"]]
-FLOATS = [np.dtype(name) for name in ["f2", ml_dtypes.bfloat16, "f4", "f4", "f8"]]
-FLOAT8 = [np.dtype(ml_dtypes.float8_e4m3fn), np.dtype(ml_dtypes.float8_e5m2)]
-COMPLEX = [np.dtype("c8"), np.dtype("c16")]
+FLOATS: list[DType] = [np.dtype(name) for name in ["f2", ml_dtypes.bfloat16, "f4", "f4", "f8"]]
+FLOAT8: list[DType] = [np.dtype(ml_dtypes.float8_e4m3fn), np.dtype(ml_dtypes.float8_e5m2)]
+COMPLEX: list[DType] = [np.dtype("c8"), np.dtype("c16")]
 POSITIONS = [np.dtype(name) for name in ["i8", "i8", "i8", "i4", "i4", "u4", "i2", "u1"]]
 
 
@@ -29,7 +30,7 @@ class Job:
     x: Array
     index: tuple[Any, ...]
     shape: tuple[int, ...]
-    dtype: np.dtype[Any]
+    dtype: DType
     value: Array | None = None
     scale: Array | None = None
     offset: Array | None = None
@@ -77,7 +78,7 @@ class Drawer:
         view[...] = dense
         return view
 
-    def numbers(self, shape: tuple[int, ...], dtype: np.dtype[Any], choices: list[float]) -> Array:
+    def numbers(self, shape: tuple[int, ...], dtype: DType, choices: list[float]) -> Array:
         stretch = np.array(choices).astype(dtype)[self.arrays.integers(len(choices), size=min(math.prod(shape), 65521))]
         return self.laid_out(np.resize(stretch, shape))
 
@@ -125,26 +126,20 @@ class Drawer:
             shape,
         )
 
-    def dtypes(self, operation: str, scales: bool) -> tuple[np.dtype[Any], np.dtype[Any]]:
+    def dtypes(self, operation: str, scales: bool) -> tuple[DType, DType]:
         """Those of the destination and the source."""
         pick = self.random.choice
+        pairs: list[tuple[DType, DType]]
         if scales:
             narrow = FLOAT8 + INTEGERS[:2]
-            return pick(
-                [(pick(FLOATS), pick(FLOATS + narrow))] + [(pick(narrow), pick(FLOATS))] * (operation not in REDUCTIONS)
-            )
+            pairs = [(pick(FLOATS), pick(FLOATS + narrow))]
+            return pick(pairs + [(pick(narrow), pick(FLOATS))] * (operation not in REDUCTIONS))
         if self.random.random() < 0.25:
-            return pick(
-                [(pick(FLOATS), pick(FLOATS + INTEGERS))]
-                + [(pick(INTEGERS), pick(INTEGERS))] * (operation in ("assign", "read"))
-            )
-        others = (
-            []
-            if operation in REDUCTIONS[1:]
-            else COMPLEX
-            if operation == "add"
-            else [*COMPLEX, np.dtype(bool), FLOAT8[0]]
-        )
+            pairs = [(pick(FLOATS), pick(FLOATS + INTEGERS))]
+            return pick(pairs + [(pick(INTEGERS), pick(INTEGERS))] * (operation in ("assign", "read")))
+        others: list[DType] = [] if operation in REDUCTIONS[1:] else COMPLEX
+        if operation not in REDUCTIONS:
+            others = [*others, np.dtype(bool), FLOAT8[0]]
         dtype = pick(pick([FLOATS, INTEGERS + others]))
         return dtype, dtype
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from .jobs import Array, Job
 
+COMPILER = "cc -O3 -march=native -ffp-contract=off -fno-math-errno -shared -fPIC -xc - -o"
 PRELUDE = """
 #include <complex.h>
 #include <math.h>
@@ -135,19 +136,7 @@ def compiled(job: Job) -> Callable[[], Array | None] | None:
     loop = Loop(job)
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder, f"{job.name}.so")
-        command = [
-            "cc",
-            "-O3",
-            "-march=native",
-            "-ffp-contract=off",
-            "-fno-math-errno",
-            "-shared",
-            "-fPIC",
-            "-xc",
-            "-",
-            "-o",
-            library,
-        ]
+        command = [*COMPILER.split(), str(library)]
         subprocess.run(command, input=f"{PRELUDE}void run{loop.text}", text=True, check=True)
         run = ctypes.CDLL(str(library)).run
     numbers = (ctypes.c_long * len(loop.numbers))(*loop.numbers)
