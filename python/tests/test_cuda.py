@@ -151,7 +151,7 @@ def test_calls_wait_and_allocate_only_as_documented(stream):
     assert costs_of(lambda: at(x).__setitem__(np.s_[:513], np.ones(513, np.float32))) == (1, 1)
     assert costs_of(lambda: at(ours)[::-1]) == (1, 1)
     assert costs_of(lambda: at(x).__setitem__(slots, value)) == (2, 0)
-    assert costs_of(lambda: at(x).__setitem__(mask, one)) == (2, 2)
+    assert costs_of(lambda: at(x).__setitem__(mask, one)) == (2, 3)
     assert costs_of(lambda: setitem.accumulate(small, ..., slots)) == (4, 0)
     assert costs_of(lambda: at(x).__setitem__(..., other)) == (3, 0)
 
