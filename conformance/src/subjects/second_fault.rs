@@ -48,13 +48,18 @@ impl Subject for Planted<'_> {
                 false => Err(Refusal::unsupported("no second fault")),
             };
         }
-        self.has_struck = true;
         let mut outputs = match self.verdict {
+            "crash" | "wrongly refused" | "wrongly accepted" | "changed on error" => Vec::new(),
+            // Where the library refuses, there is no result to spoil.
+            _ => (self.subject.run(case, memory))
+                .map_err(|_| Refusal::unsupported("no second fault"))?,
+        };
+        self.has_struck = true;
+        match self.verdict {
             "crash" => return Err(Refusal::Crash("a second fault".into())),
             "wrongly refused" => return Err(Refusal::error("a second fault")),
-            "wrongly accepted" | "changed on error" => Vec::new(),
-            _ => self.subject.run(case, memory)?,
-        };
+            _ => {}
+        }
         store_42(case, memory, &mut outputs, self.verdict == CHANGED_OUTSIDE);
         match self.verdict {
             "changed on error" => Err(Refusal::error("refused")),
