@@ -111,7 +111,10 @@ fn is_noticed(library: &Library, planted: &mut Planted) -> bool {
     report.groups().iter().any(|group| {
         let trial = Trial::new(Test::from_line(&group.case).unwrap(), None);
         match trial.run(&mut Judge::new(planted.subject)) {
-            Verdict::Fail(failure) => !runner.covering(&trial.facts, &failure).is_empty(),
+            Verdict::Fail(failure) if runner.covering(&trial.facts, &failure).is_empty() => {
+                println!("the file lacks the library's own failure on {}", group.case);
+                false
+            }
             _ => true,
         }
     })
