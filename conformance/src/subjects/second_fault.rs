@@ -96,8 +96,9 @@ fn file(library: &Library) -> PathBuf {
 }
 
 /// Whether a run is red, and for the second fault alone.
-fn is_noticed(library: &Library, planted: &mut Planted) -> bool {
+fn is_noticed(library: &Library, planted: &mut Planted, seed: u64) -> bool {
     let suite = Suite {
+        seed,
         profile: Some(library.profile),
         size: Some(Size::Small),
         count: Some(200_000),
@@ -126,15 +127,19 @@ fn hidden(library: &Library, subject: &mut dyn Subject) -> Vec<String> {
     for entry in &read_file(&file(library), known::read).unwrap() {
         for verdict in &entry.verdict {
             let what = format!("{}: {verdict} with {:?}", library.name, entry.uses);
-            let mut planted = Planted {
-                subject,
-                entry,
-                verdict,
-                has_struck: false,
+            // A rare failure of the library's own may end a run first, so there are several.
+            let is_noticed_on = |seed| {
+                let mut planted = Planted {
+                    subject,
+                    entry,
+                    verdict,
+                    has_struck: false,
+                };
+                is_noticed(library, &mut planted, seed)
             };
             if let Some(why) = why_open(library, entry, verdict) {
                 println!("skipped: {what}, since {why}");
-            } else if is_noticed(library, &mut planted) {
+            } else if (0..3).any(is_noticed_on) {
                 noticed += 1;
             } else {
                 hidden.push(what);
